@@ -1,0 +1,71 @@
+"""What every format's reader returns."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from repro.data.listing import File
+from repro.data.photos import Problem
+from repro.errors import UserError
+
+MAX_BOXES = 1000
+
+
+class Box(NamedTuple):
+    label: str
+    corners: tuple[float, float, float, float]  # x1, y1, x2, y2
+    line: int | None = None
+
+
+@dataclass
+class Annotation:
+    """One photo's boxes, as its label file gives them."""
+
+    file: File
+    wanted: list[File]  # where the photo should be, the likeliest first
+    boxes: list[Box]
+    in_pixels: bool = True
+    stated_size: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.boxes) > MAX_BOXES:
+            raise UserError(
+                f"{self.file.name} gives one photo {len(self.boxes):,} boxes, past the limit of {MAX_BOXES:,}. "
+                "Cut the photo into tiles."
+            )
+
+
+@dataclass
+class Labels:
+    annotations: list[Annotation] = field(default_factory=list)
+    class_ids: dict[str, int] = field(default_factory=dict)  # by name, where the format numbers its classes
+    problems: list[Problem] = field(default_factory=list)
+
+
+def numbers(values: Sequence[Any], where: str) -> list[float]:
+    parsed = []
+    for value in values:
+        try:
+            parsed.append(float(value))
+        except (TypeError, ValueError):
+            parsed.append(math.nan)
+        if not math.isfinite(parsed[-1]):
+            hint = " Use a point for decimals, and spaces between values." if "," in str(value) else ""
+            raise UserError(f"{where}: expected a number, found {str(value)[:40]!r}.{hint}")
+    return parsed
+
+
+def stated_size(width: Any, height: Any, where: str) -> tuple[float, float] | None:
+    """Tools write 0, or nothing, for a size that they do not know."""
+    across, down = numbers([width or 0, height or 0], where)
+    return (across, down) if across > 0 and down > 0 else None
+
+
+def around(points: Sequence[float]) -> tuple[float, float, float, float]:
+    """The box around x, y, x, y, ..."""
+    return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])
+
+
+def class_name(text: Any) -> str:
+    return " ".join(str(text).split())

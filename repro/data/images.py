@@ -1,0 +1,51 @@
+"""Decoding a photo into upright 8-bit RGB, whatever its file holds."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from repro.errors import UserError
+
+SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".avif")
+MAX_PIXELS = 250_000_000
+UNREADABLE = (OSError, ValueError, SyntaxError, EOFError)
+GREY = 114
+
+Image.MAX_IMAGE_PIXELS = None  # `decode` applies MAX_PIXELS, which is above Pillow's limit and today's cameras.
+
+
+def decode(file: str | Path | BinaryIO, at_least: int | None = None) -> tuple[Image.Image, tuple[int, int], int]:
+    """The upright image, its full upright size and its EXIF orientation.
+
+    With `at_least`, a large JPEG is decoded at a fraction of its size that leaves both sides that long.
+    """
+    with Image.open(file) as stored:
+        width, height = stored.size
+        if width * height > MAX_PIXELS:
+            name = getattr(file, "name", file)
+            raise UserError(f"{name} has {width} x {height} pixels, past the limit of {MAX_PIXELS:,}. Shrink it.")
+        orientation = stored.getexif().get(ExifTags.Base.Orientation, 1)
+        if at_least:
+            stored.draft("RGB", (at_least, at_least))
+        drafted = stored.size != (width, height)
+        image = ImageOps.exif_transpose(stored)
+    if drafted:
+        size = (height, width) if orientation in (5, 6, 7, 8) else (width, height)
+    else:
+        size = image.size
+    if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit values at 255.
+        image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB"), size, orientation
+
+
+def letterbox(image: Image.Image, size: int) -> tuple[np.ndarray, tuple[int, int, int, int]]:
+    """The whole image centred on a grey square (size, size, 3), and the rectangle that it fills."""
+    width, height = (max(round(side * size / max(image.size)), 1) for side in image.size)
+    left, top = (size - width) // 2, (size - height) // 2
+    square = np.full((size, size, 3), GREY, np.uint8)
+    square[top : top + height, left : left + width] = image.resize((width, height), Image.Resampling.BILINEAR)
+    return square, (left, top, left + width, top + height)

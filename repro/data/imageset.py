@@ -1,0 +1,83 @@
+"""Square images with their boxes and source photos: what training and scoring work on."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from repro.data import geometry
+from repro.data.images import decode, letterbox
+from repro.data.photos import Photo
+from repro.machine import in_threads
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    images: np.ndarray  # (N, S, S, 3) uint8
+    boxes: np.ndarray  # (N, M, 5): class, x1, y1, x2, y2 in pixels. Class -1 marks an empty slot.
+    tiles: np.ndarray  # (N, T, 4): the rectangle that each source photo fills
+    sources: np.ndarray  # (N, T): each tile's photo, as an index into the dataset's list of photos
+    groups: np.ndarray  # (N, T): that photo's group of copies
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitem__(self, chosen: slice | np.ndarray) -> "ImageSet":
+        return ImageSet(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    def group_at(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+        """The group of the photo whose tile holds the centre of each box (n, 4), or is nearest to it."""
+        centres, tiles = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2, self.tiles[image]
+        distance = np.abs(centres - centres.clip(tiles[..., :2], tiles[..., 2:])).sum(-1)
+        return self.groups[image, distance.argmin(1)]
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        for field in fields(self):
+            np.save(folder / f"{field.name}.npy", getattr(self, field.name))
+
+    @classmethod
+    def load(cls, folder: Path) -> "ImageSet":
+        """Mapped, not read: parallel runs share the pages, and a set may exceed memory."""
+        return cls(*(np.asarray(np.load(folder / f"{field.name}.npy", mmap_mode="c")) for field in fields(cls)))
+
+
+def _groups(photos: list[Photo], sources: np.ndarray) -> np.ndarray:
+    return np.array([photo.group for photo in photos])[sources]
+
+
+def whole_photos(photos: list[Photo], chosen: range, size: int) -> ImageSet:
+    images, tiles = np.empty((len(chosen), size, size, 3), np.uint8), np.empty((len(chosen), 1, 4))
+
+    def fill(row: int) -> None:
+        images[row], tiles[row] = letterbox(decode(photos[chosen[row]].path, size)[0], size)
+
+    in_threads(fill, range(len(chosen)), "Resizing photos")
+    boxes = geometry.pad_boxes([photos[index].boxes for index in chosen])
+    boxes[..., 1:] = boxes[..., 1:] * np.tile(tiles[..., 2:] - tiles[..., :2], 2) + np.tile(tiles[..., :2], 2)
+    sources = np.array(chosen)[:, None]
+    return ImageSet(images, boxes, tiles, sources, _groups(photos, sources))
+
+
+def mosaics(photos: list[Photo], chosen: range, count: int, size: int, rng: np.random.Generator) -> ImageSet:
+    """`count` mosaics, in which the chosen photos appear equally often."""
+    rounds = -(-4 * count // len(chosen))
+    sources = np.concatenate([rng.permutation(chosen) for _ in range(rounds)])[: 4 * count].reshape(count, 4)
+    layout = geometry.filled_layout(np.array([photo.size for photo in photos])[sources], size, rng)
+    images = np.empty((count, size, size, 3), np.uint8)
+
+    def paste_everywhere(source: int) -> None:
+        image = decode(photos[source].path, size)[0]
+        if (shrink := 0.8 * size / min(image.size)) < 1:  # No tile needs more, and each is then cheap to cut.
+            image = image.resize((round(image.width * shrink), round(image.height * shrink)), Image.Resampling.BILINEAR)
+        for mosaic, tile in np.argwhere(sources == source):
+            window = layout.windows[mosaic, tile]
+            shown = (window.reshape(2, 2) - layout.offset[mosaic, tile]) / layout.scale[mosaic, tile]
+            x1, y1, x2, y2 = window.astype(int).tolist()
+            crop = tuple((shown.clip(0, 1) * image.size).ravel())
+            images[mosaic, y1:y2, x1:x2] = image.resize((x2 - x1, y2 - y1), Image.Resampling.BILINEAR, crop)
+
+    in_threads(paste_everywhere, np.unique(sources).tolist(), "Making mosaics")
+    boxes = geometry.place_boxes(geometry.pad_boxes([photo.boxes for photo in photos])[sources], layout)
+    return ImageSet(images, boxes, layout.windows, sources, _groups(photos, sources))

@@ -1,0 +1,40 @@
+"""The one form that every dataset is read into."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    line: int | None
+    kind: str
+    detail: str
+    action: str
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    name: str  # its path within the dataset
+    path: str
+    digest: str  # of the file's bytes
+    size: tuple[int, int]  # width and height, upright
+    boxes: np.ndarray  # (n, 5): class, x1, y1, x2, y2, as shares of the upright photo
+    group: int  # shared by copies of one photo
+
+    @property
+    def labels(self) -> list[int]:
+        return [int(label) for label in self.boxes[:, 0].tolist()]
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Photos in an order that depends on their content alone."""
+
+    name: str
+    format: str
+    classes: list[str]
+    class_ids: list[int]  # what `--classes` calls each class: its number in the dataset's own files
+    photos: list[Photo]
+    problems: list[Problem]

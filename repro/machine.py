@@ -1,0 +1,26 @@
+"""What this process may use of the machine, and how it talks to the user while it works."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item], doing: str) -> list[Result]:
+    """`map` on every core, for work that releases the interpreter lock. A terminal shows its progress."""
+    from tqdm import tqdm
+
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(tqdm(pool.map(function, items), doing, len(items), leave=False, disable=None, delay=1))

@@ -1,0 +1,1 @@
+"""Network blocks, the detectors made of them, and their counts."""

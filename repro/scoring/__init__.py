@@ -1,0 +1,1 @@
+"""Matching, average precision, curves, confusion and intervals. NumPy, no torch."""

@@ -1,0 +1,43 @@
+"""Where and in what precision torch works."""
+
+import ctypes
+import platform
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def start(cls, device: str, precision: str, threads: int) -> "Compute":
+        """Set this process up for the device."""
+        torch.set_num_threads(threads)
+        if device != "cpu":
+            torch.cuda.set_device(device)
+            torch.backends.cudnn.benchmark = True
+        elif platform.libc_ver()[0] == "glibc":
+            # By default glibc returns each large tensor to the kernel, and every step pays to fault it in again.
+            ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, -1)
+            ctypes.CDLL(None).mallopt(_M_MMAP_MAX, 0)
+        return cls(torch.device(device), _DTYPES[precision])
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32, cache_enabled=False)
+
+    def hold(self, images: Tensor) -> Tensor:
+        """The images on the device if they leave most of it free, and otherwise where they are."""
+        fits = self.device.type != "cuda" or images.nbytes < torch.cuda.mem_get_info(self.device)[0] // 4
+        return images.to(self.device) if fits else images
+
+    def network_input(self, pixels: Tensor) -> Tensor:
+        """(B, H, W, 3) from 0 to 255, as (B, 3, H, W) from 0 to 1 with the channels last in memory."""
+        pixels = pixels.to(self.device, self.dtype, non_blocking=True, memory_format=torch.contiguous_format)
+        return pixels.permute(0, 3, 1, 2) / 255
