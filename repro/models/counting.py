@@ -1,8 +1,11 @@
 """Parameters, operations and file size, measured on the real network."""
 
+from typing import Any
+
 import safetensors.torch
 import thop
 import torch
+from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
 from repro.errors import UserError
@@ -14,10 +17,15 @@ def parameters(model: Detector) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
 
 
+def _count_upsampling(module: nn.Upsample, _: Any, output: Tensor) -> None:
+    """As thop counted when the papers were written. It now takes nearest upsampling to be free."""
+    module.total_ops += output.numel() * (1 if module.mode == "nearest" else 11)  # type: ignore[operator, assignment]
+
+
 def gflops(fused: Detector, image_size: int) -> float:
     """Twice thop's count, which includes the products of attention. It runs on shapes alone, so it is quick."""
     images = torch.empty(1, 3, image_size, image_size, device="meta")
-    operations = thop.profile(fused.to("meta"), (images,), verbose=False)[0]
+    operations = thop.profile(fused.to("meta"), (images,), {nn.Upsample: _count_upsampling}, verbose=False)[0]
     if not operations > 0:
         raise UserError("Counting found no operations in the network. Check that it is made of torch modules.")
     if isinstance(fused.head, AnchorFreeHead):  # The published counts include the projection of the side bins.

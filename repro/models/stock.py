@@ -25,6 +25,15 @@ if _thread_setting is None:
     os.environ.pop("OMP_NUM_THREADS", None)
 
 __all__ = [
-    *("C3", "C3TR", "SPPF", "Bottleneck", "C2f", "Conv", "Detect", "Focus"),
-    *("bbox_iou", "parse_model", "yaml_model_load"),
+    "C3",
+    "C3TR",
+    "SPPF",
+    "Bottleneck",
+    "C2f",
+    "Conv",
+    "Detect",
+    "Focus",
+    "bbox_iou",
+    "parse_model",
+    "yaml_model_load",
 ]

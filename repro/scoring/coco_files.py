@@ -12,6 +12,9 @@ from repro.data.listing import File
 from repro.errors import UserError
 from repro.files import write_json
 from repro.scoring.boxes import Detections, Truth
+from repro.scoring.conventions import COCO, CONVENTIONS
+from repro.scoring.metrics import summarise
+from repro.scoring.outcomes import rank
 
 
 def _entries(boxes: Truth | Detections) -> list[dict[str, Any]]:
@@ -78,3 +81,10 @@ def read_pair(truth_path: Path, detections_path: Path) -> tuple[Truth, Detection
     if len(scores) and not 0 <= scores.min() <= scores.max() <= 1:
         raise UserError(f"{detections_path} has scores from {scores.min():g} to {scores.max():g}. Scale them to 0-1.")
     return truth, Detections(image, label, corners, scores).ranked()
+
+
+def score_files(truth_path: Path, detections_path: Path) -> dict[str, dict[str, float]]:
+    """The scores under each convention. COCO's has no precision or recall of its own."""
+    truth, detections = read_pair(truth_path, detections_path)
+    scores = {name: summarise(rank(detections, truth, rules), rules) for name, rules in CONVENTIONS.items()}
+    return scores | {COCO.name: {name: scores[COCO.name][name] for name in ("map50", "map50_95")}}

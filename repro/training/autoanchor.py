@@ -23,12 +23,12 @@ def _fitness(sizes: np.ndarray, anchors: np.ndarray) -> float:
     return float(np.mean(fit * (fit > 1 / MAX_RATIO)))
 
 
-def fit_anchors(boxes: np.ndarray, anchors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """`anchors` (levels, per level, 2), or new ones where those miss many of the padded `boxes` (N, M, 5)."""
+def fit_anchors(boxes: np.ndarray, anchors: np.ndarray, always: bool, rng: np.random.Generator) -> np.ndarray:
+    """`anchors` (levels, per level, 2), or new ones: `always`, or where those miss many of `boxes` (N, M, 5)."""
     all_sizes = boxes[..., 3:] - boxes[..., 1:3]
     jittered = (all_sizes * rng.uniform(0.9, 1.1, (len(boxes), 1, 1)))[boxes[..., 0] >= 0]
     sizes = all_sizes[(boxes[..., 0] >= 0) & (all_sizes >= 2).any(-1)].astype(float)
-    count, recall = anchors.size // 2, possible_recall(jittered, anchors)
+    count, recall = anchors.size // 2, 0.0 if always else possible_recall(jittered, anchors)
     if recall >= GOOD_RECALL or len(np.unique(sizes, axis=0)) < count:
         return anchors
 

@@ -52,14 +52,18 @@ class Predictor:
         return max(_PIXELS_AT_ONCE[self.compute.device.type] // image_size**2, 1)
 
     @torch.no_grad()
+    def decoded(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Every box and its class scores, on the host, for uint8 images (B, H, W, 3)."""
+        with self.compute.autocast():
+            raw = self.model(self.compute.network_input(pixels.to(self.compute.device)))
+        boxes, scores = self.model.head.decode(raw)
+        return boxes.cpu(), scores.cpu()
+
     def __call__(self, images: np.ndarray, batch: int | None = None) -> Detections:
-        """`images` is (N, S, S, 3) of uint8. Boxes are clipped to them."""
+        """`images` is (N, H, W, 3) of uint8. Boxes are clipped to them."""
         found = []
-        for pixels in torch.from_numpy(images).split(batch or self.batch_size(images.shape[1])):
-            with self.compute.autocast():
-                raw = self.model(self.compute.network_input(pixels.to(self.compute.device)))
-            boxes, scores = (tensor.cpu() for tensor in self.model.head.decode(raw))
-            found += [suppress(*image, self.thresholds) for image in zip(boxes, scores, strict=True)]
+        for pixels in torch.from_numpy(images).split(batch or self.batch_size(max(images.shape[1:3]))):
+            found += [suppress(*image, self.thresholds) for image in zip(*self.decoded(pixels), strict=True)]
         label, corners, confidence = (torch.cat(column).numpy() for column in zip(*found, strict=True))
         image = np.repeat(np.arange(len(found)), [len(labels) for labels, _, _ in found])
-        return Detections(image, label, corners.clip(0, images.shape[1]), confidence).ranked()
+        return Detections(image, label, corners.clip(0, np.float32(images.shape[2:0:-1] * 2)), confidence).ranked()

@@ -46,8 +46,9 @@ def _new_model(build: Callable[[], Detector], task: Task) -> Detector:
     model = build()
     if isinstance(head := model.head, AnchorHead):
         head.rescale(task.train.images.shape[1])
-        if task.recipe.autoanchor:
-            anchors = fit_anchors(task.train.boxes, head.anchors.numpy(), np.random.default_rng(task.seed))
+        if task.recipe.autoanchor != "off":
+            always, rng = task.recipe.autoanchor == "always", np.random.default_rng(task.seed)
+            anchors = fit_anchors(task.train.boxes, head.anchors.numpy(), always, rng)
             head.anchors.copy_(torch.from_numpy(anchors))
     return model
 

@@ -39,7 +39,7 @@ class Recipe:
     anchor_box_gain: float = 0.05  # The anchor loss, before it is scaled by classes and image size.
     anchor_class_gain: float = 0.5
     objectness_gain: float = 1.0
-    autoanchor: bool = True
+    autoanchor: Literal["off", "check", "always"] = "check"
 
     augment: bool = False  # Online mosaic, with the six values below.
     zoom: float = 0.5

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: all install test lint figures check-tables bench gpu-check test-slurm
+
+all: install
+	$(BIN)/repro all
+
+install: .venv/installed
+
+.venv/installed: setup.cfg pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy repro benchmarks
+
+figures: install
+	$(BIN)/repro table --study reference > /dev/null
+	$(BIN)/repro report --study reference
+
+check-tables: figures
+	@test -z "$$(git status --porcelain paper_tables)" || \
+		{ git status --short paper_tables; echo "The committed tables do not follow from the records."; exit 1; }
+
+bench: install
+	$(BIN)/python -m benchmarks.bench $(ARGS)
+
+gpu-check: install
+	$(BIN)/python -m benchmarks.gpu_check
+
+test-slurm: install
+	tests/runs/with-slurm $(BIN)/python -m pytest -m slurm

@@ -1,0 +1,75 @@
+"""`repro data`: fetch, check and build."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from repro.cli import options
+from repro.cli.printing import print_json, print_rows
+
+
+@click.group()
+def data() -> None:
+    """Download IP102, check a dataset, or build a paper's dataset."""
+
+
+@data.command()
+def fetch() -> None:
+    """Download IP102's detection set into the cache."""
+    from repro.data import ip102
+
+    click.echo(ip102.fetch())
+
+
+@data.command()
+@click.argument("path")
+@options.together(options.classes, options.out, options.output_format("text", "json"))
+def check(path: str, classes: str | None, out: Path, form: str) -> None:
+    """Count a dataset's photos, boxes, duplicates and problems, and draw a sheet of it."""
+    from repro.data.audit import audit
+    from repro.data.reading import read_dataset
+    from repro.data.selection import select_classes
+    from repro.files import cache_folder
+    from repro.report.sheet import draw_sheet
+    from repro.runs.plan import data_path
+
+    source = data_path(path)
+    collection = read_dataset(source)
+    if classes:
+        collection = select_classes(collection, classes)
+    # A user's dataset is never written to, even when it is the current folder.
+    folder = cache_folder("sheets") if out.resolve().is_relative_to(source.resolve()) else out / "runs" / "checks"
+    found = audit(collection) | {"sheet": str(draw_sheet(collection, folder))}
+    if form == "json":
+        print_json(found)
+        return
+    click.echo(f"{collection.name}: {found['format']}, {found['images']} photos, {found['boxes']} boxes, ", nl=False)
+    click.echo(f"{found['background_images']} background photos\n")
+    print_rows([{"class": name} | row for name, row in found["classes"].items()])
+    click.echo(
+        f"\n{found['duplicate_images']} photos are in {found['duplicate_groups']} groups of copies. "
+        f"{found['duplicate_groups_across_splits']} groups span the given splits, and "
+        f"{found['duplicate_groups_across_classes']} span classes.\n\n{len(found['problems'])} problems"
+    )
+    for problem in found["problems"]:
+        line = f":{problem['line']}" if problem["line"] else ""
+        click.echo(f"{problem['file']}{line}: {problem['kind']}: {problem['detail']} -> {problem['action']}")
+    click.echo(f"\nSheet: {found['sheet']}")
+
+
+@data.command()
+@options.together(options.paper, options.data, options.classes, options.profile, options.assignments)
+@options.together(options.device, options.out, options.dry_run)
+def build(dry_run: bool, **given: Any) -> None:
+    """Build a paper's training, test and unseen images."""
+    from repro.runs.pipeline import build_dataset
+    from repro.runs.plan import make_plans
+
+    for plan in make_plans(options.request(**given)):
+        if not dry_run:
+            build_dataset(plan)
+        click.echo(f"{plan.study.paper.name}: {plan.study.stamp()}")
+        print_rows(plan.dataset.counts)
+        images = ", ".join(f"{count} {name}" for name, count in plan.dataset.image_counts.items())
+        click.echo(f"Images of {plan.dataset.protocol.image_size} px: {images}, in {plan.study.dataset_folder}\n")

@@ -1,0 +1,49 @@
+"""The commands that use a trained model."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from repro.cli import options
+
+_which_model = options.together(
+    options.stored_study,
+    click.option("--models", metavar="A,B,...", help="The study's models to use. Default: the paper's improved one."),
+    click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Which of the trained seeds."),
+    click.option(
+        "--weights", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A weights file instead."
+    ),
+)
+
+
+@click.command()
+@click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@_which_model
+@click.option("--confidence", type=click.FloatRange(0, 1), default=0.25, show_default=True, help="The least to report.")
+@click.option("--no-pictures", is_flag=True, help="Write no annotated copies.")
+@options.together(options.device, options.output_format("csv", "json"))
+def predict(
+    sources: list[Path], confidence: float, no_pictures: bool, device: str | None, form: str, **which: Any
+) -> None:
+    """Detect in photos, folders or videos, and write to predictions/."""
+    from repro.report.predictions import list_sources, write_predictions
+    from repro.runs.trained import choose_trained
+    from repro.training.hardware import choose_devices
+
+    listed = list_sources(sources, which["out"] / "predictions")
+    for model in choose_trained(**which):
+        folder = which["out"] / "predictions" / model.name
+        predictor = model.predictor(choose_devices(device)[0], confidence)
+        click.echo(write_predictions(listed, model, predictor, folder, form, pictures=not no_pictures))
+
+
+@click.command()
+@_which_model
+def export(**which: Any) -> None:
+    """Write trained models as ONNX, to exports/."""
+    from repro.runs.export import export_onnx
+    from repro.runs.trained import choose_trained
+
+    for model in choose_trained(**which):
+        click.echo(export_onnx(model, which["out"] / "exports" / f"{model.name}.onnx"))

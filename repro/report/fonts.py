@@ -1,0 +1,33 @@
+"""A font for any class name. Matplotlib's own lacks Chinese, among other scripts."""
+
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import matplotlib
+from matplotlib.ft2font import FT2Font
+
+from repro.machine import note
+
+DEFAULT = str(Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf")
+
+
+def _covers(font: str, text: str) -> bool:
+    with suppress(RuntimeError, OSError):  # Some system fonts are bitmaps, or damaged.
+        face = FT2Font(font)
+        return face.scalable and all(face.get_char_index(ord(character)) for character in text)
+    return False
+
+
+@cache
+def font_for(text: str) -> tuple[str, str]:
+    """A font file, and the text to draw with it. Letters that no installed font has become their code points."""
+    if text.isascii() or _covers(DEFAULT, text):
+        return DEFAULT, text
+    from matplotlib.font_manager import findSystemFonts
+
+    for font in sorted(findSystemFonts(), key=lambda path: ("Sans" not in path, "Regular" not in path, path)):
+        if "lastresort" not in font.lower() and _covers(font, text):
+            return font, text
+    note(f"No installed font can draw '{text}'. For Chinese, Japanese and Korean, install Noto Sans CJK.")
+    return DEFAULT, "".join(x if _covers(DEFAULT, x) else f"<U+{ord(x):04X}>" for x in text)

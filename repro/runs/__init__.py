@@ -1,0 +1,1 @@
+"""Planning a study, launching its runs, and the records that they leave."""

@@ -1,0 +1,47 @@
+"""A trained model as ONNX."""
+
+import importlib.util
+import json
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from repro.errors import UserError
+from repro.files import atomic
+from repro.models.detector import Detector
+from repro.runs.trained import Trained
+
+
+class _Decoding(nn.Module):
+    def __init__(self, model: Detector) -> None:
+        super().__init__()
+        self.model = model.fused().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        return self.model.head.decode(self.model(images))
+
+
+def export_onnx(trained: Trained, path: Path) -> Path:
+    """`images` (1, 3, S, S), RGB from 0 to 1, gives `boxes` (1, A, 4) and `scores` (1, A, classes), before NMS."""
+    if not importlib.util.find_spec("onnxscript"):
+        raise UserError("Export needs two more packages. Run: pip install onnx onnxscript")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    images = torch.zeros(1, 3, trained.image_size, trained.image_size)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        program = torch.onnx.export(
+            _Decoding(trained.model).eval(),
+            (images,),
+            input_names=["images"],
+            output_names=["boxes", "scores"],
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # It holds stack traces, with the paths of the user's machine.
+    program.model.metadata_props["classes"] = json.dumps(trained.classes, ensure_ascii=False)
+    with atomic(path) as scratch:
+        program.save(scratch, external_data=False)
+    return path

@@ -1,0 +1,47 @@
+"""Moving a study's records between a user's runs/ and the reference study in the package.
+
+python -m repro.runs.reference OUT STUDY    makes that study the reference of its paper
+"""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from repro.files import atomic, write_json
+from repro.runs.run import RECORD_FILES
+from repro.runs.study import REFERENCE, Study, manifest_path, studies_in
+
+
+def copy_records(study: Study, root: Path, name: str) -> None:
+    """The finished runs alone, without weights or anything that shows a photo."""
+    for run in study.finished():
+        for file in RECORD_FILES:
+            with atomic(root / "records" / run.folder.name / file) as scratch:
+                shutil.copyfile(run.folder / file, scratch)
+    models = {
+        model: entry | {"runs": {str(run.seed): run.folder.name for run in study.finished(model)}}
+        for model, entry in study.manifest["models"].items()
+    }
+    command = re.sub(r" --(out|study)[ =]\S+", "", study.manifest["command"])
+    command = re.sub(r"--data[ =]\S+", lambda _: f"--data {study.data['name']}", command)
+    write_json(manifest_path(root, name), study.manifest | {"name": name, "models": models, "command": command})
+
+
+def adopt_reference(study: Study) -> None:
+    """A study that bears a reference's name and settings goes on from its records."""
+    for shipped in studies_in(REFERENCE):
+        same = (shipped.name, shipped.manifest["identity"]) == (study.name, study.manifest["identity"])
+        if same and not manifest_path(study.root, study.name).exists():
+            copy_records(shipped, study.root, study.name)
+
+
+def publish(study: Study) -> None:
+    copy_records(study, REFERENCE, f"reference-{study.paper.name}")
+    listed = {run.folder for shipped in studies_in(REFERENCE) for run in shipped.runs}
+    for folder in set((REFERENCE / "records").iterdir()) - listed:
+        shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    publish({study.name: study for study in studies_in(Path(sys.argv[1]) / "runs")}[sys.argv[2]])

@@ -1,0 +1,74 @@
+"""Finding a trained model for the user to apply."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from repro.errors import UserError
+from repro.machine import cores, note
+from repro.models.detector import Detector
+from repro.models.spec import ModelSpec
+from repro.papers import PAPERS, choose_models, choose_papers
+from repro.runs.study import find_studies, studies_in
+from repro.runs.weights import load_model, read_about
+from repro.training.compute import Compute
+from repro.training.hardware import best_precision
+from repro.training.inference import Predictor, Thresholds
+
+DETECTION_IOU = 0.45
+
+
+@dataclass(frozen=True)
+class Trained:
+    name: str  # the run's, which tells one model's outputs from another's
+    model: Detector
+    classes: list[str]
+    image_size: int
+
+    @classmethod
+    def load(cls, weights: Path, spec: ModelSpec) -> "Trained":
+        about = read_about(weights)
+        name = weights.resolve().parent.name if weights.stem == "weights" else weights.stem
+        return cls(name, load_model(weights, spec), about["classes"], about["settings"]["image_size"])
+
+    def predictor(self, device: str, confidence: float, precision: str | None = None) -> Predictor:
+        compute = Compute.start(device, precision or best_precision(device), cores())
+        return Predictor(self.model, compute, Thresholds(DETECTION_IOU, confidence, best_class_only=True))
+
+
+def _from_file(weights: Path, models: str | None) -> Trained:
+    """A weights file never decides which code runs: a model of the user's must be named again."""
+    name = read_about(weights)["model"]
+    if models is None and not any(name in paper.known_models for paper in PAPERS.values()):
+        raise UserError(f"{weights} holds your own model {name}. Say where its file is, with --models.")
+    return Trained.load(weights, choose_models(choose_papers(None), models or name)[0][1][0])
+
+
+def choose_trained(
+    paper: str | None, study: str | None, out: Path, models: str | None, seed: int, weights: Path | None
+) -> list[Trained]:
+    """From the named study, or else the latest that has the weights, real data before demo data."""
+    if weights:
+        return [_from_file(weights, models)]
+    papers = choose_papers(paper)
+    studies = find_studies(out, papers, study) if study else sorted(studies_in(out / "runs"), key=lambda s: s.is_demo)
+    specs = {found.name: chosen for found, chosen in choose_models(papers, models)}
+    trained = [
+        (found, run, spec)
+        for found in studies
+        for spec in specs.get(found.paper.name, [])
+        for run in found.runs
+        if (run.model, run.seed) == (spec.name, seed) and run.weights.exists()
+    ]
+    if models is None:
+        trained.sort(key=lambda entry: (studies.index(entry[0]), entry[1].model != entry[0].paper.improved))
+    names = [spec.name for chosen in specs.values() for spec in chosen] if models else [None]
+    result = []
+    for name in dict.fromkeys(names):
+        entry = next((entry for entry in trained if name in (None, entry[1].model)), None)
+        if entry is None:
+            wanted = f"{name or 'any model'}, seed {seed}"
+            raise UserError(f"No weights of {wanted}, in {out / 'runs'}. Run `repro all` first, or give --weights.")
+        found, run, spec = entry
+        note(f"{run.label}, of {found.name}: {found.stamp()}")
+        result.append(Trained.load(run.weights, spec))
+    return result

@@ -1,0 +1,104 @@
+import csv
+import html
+import re
+import shutil
+import subprocess
+
+import pytest
+import torch
+from PIL import Image
+
+from repro.papers import PAPERS
+from repro.report.gradcam import grad_cam
+from repro.report.tables import Table
+from repro.report.text_formats import render
+from repro.report.tracing import trace
+from tests.support import MODELS, NARROW, ODD_NAMES, repro
+
+
+def test_every_table_and_figure_is_written(finished):
+    for paper in PAPERS.values():
+        tables, figures = (finished / kind / f"small-{paper.name}" for kind in ("paper_tables", "figures"))
+        assert {path.name for path in tables.iterdir()} == {
+            f"table{n}.{x}" for n in paper.tables for x in ("md", "csv", "tex")
+        }
+        for number in paper.figures:
+            assert Image.open(figures / f"figure{number}.png").convert("L").getextrema()[0] < 100
+            assert (figures / f"figure{number}.pdf").read_bytes().startswith(b"%PDF")
+    assert [len(paper.figures) for paper in PAPERS.values()] == [16, 11]
+
+
+def test_a_model_that_did_not_run_shows_only_the_printed_values(finished):
+    text = repro("table", "--paper", "tobacco", "--table", 3, "--out", finished, "--format", "csv").stdout
+    rows = {row["model"]: row for row in csv.DictReader(text.splitlines())}
+    assert (rows["YOLOv6m"]["map50"], rows["YOLOv6m"]["map50_printed"], rows["YOLOv6m"]["unseen_map50"]) == (
+        "",
+        "87.3",
+        "",
+    )
+    assert rows["YOLOv8l"]["parameters_millions"] == "43.609692" and rows["YOLOv8l"]["map50_sd"]
+    assert "stand-in" in rows["YOLOv8l"]["data"] and "quick" in rows["YOLOv8l"]["profile"]
+
+
+def test_class_names_stay_text(finished):
+    (page,) = (path.read_text("utf-8") for path in (finished / "runs").glob("report-small-tobacco+*.html"))
+    assert all(html.escape(name) in page for name in ODD_NAMES) and "<c>" not in page
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
+    tables = finished / "paper_tables" / "small-tobacco"
+    classes = {row["class"] for row in csv.DictReader((tables / "table4.csv").read_text("utf-8-sig").splitlines())}
+    assert classes == {name.replace("=", "'=") for name in ODD_NAMES}
+    assert r"\_under\|score\*" in (tables / "table4.md").read_text("utf-8")
+    assert r"a\_b \& \textless{}c\textgreater{} \$5" in (tables / "table4.tex").read_text("utf-8")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+def test_latex_compiles(tmp_path):
+    table = Table("100% #1", "a · b", ["[x]", "~^\\"], ["1 ± 2"], [["*a_b & <c> $5", "{}"], ["[b]", "640 × 640"]])
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "a.tex").write_text(f"{preamble}\n{render(table, 'latex')}\\end{{document}}")
+    subprocess.run(["pdflatex", "-halt-on-error", "a.tex"], cwd=tmp_path, check=True, capture_output=True)
+    assert (tmp_path / "a.pdf").exists()
+
+
+@pytest.mark.parametrize("number", [6, 10, 15])
+def test_the_same_records_give_the_same_files(finished, tmp_path, number):
+    (tmp_path / "runs").symlink_to(finished / "runs")
+    repro("figure", "--paper", "tobacco", "--figure", number, "--out", tmp_path)
+    files = [path.relative_to(tmp_path) for path in (tmp_path / "figures").glob("*/*")]
+    assert len(files) == 2 + (number == 10)
+    assert all((tmp_path / file).read_bytes() == (finished / file).read_bytes() for file in files)
+
+
+def test_a_diagram_follows_the_live_module():
+    nodes = trace(MODELS["improved-yolov8l"].build(4, NARROW), 64, "GSBottleneck", ("Conv", "GSConv"), False)
+    assert [(node.kind, node.sources) for node in nodes] == [
+        ("input", []),
+        ("GSConv", [0]),
+        ("GSConv", [1]),
+        ("Conv", [0]),
+        ("operation", [2, 3]),
+    ]
+    assert nodes[-1].text == "Add → 32×4×4"
+
+
+@pytest.mark.parametrize("name", ["yolov8l", "improved-yolov8l"])
+def test_grad_cam_equals_finite_differences(name):
+    torch.manual_seed(1)
+    model, image = MODELS[name].build(3, NARROW).double(), torch.rand(1, 3, 128, 128).double()
+    for module in model.modules():
+        module.momentum = 1.0  # One pass then gives BatchNorm statistics under which signals survive.
+    model(image)
+    model.eval()
+
+    @torch.no_grad()
+    def best_logit(nudge):
+        hook = model.backbone[-1].register_forward_hook(lambda module, inputs, output: output + nudge[:, None, None])
+        logit = model(image).logits[0, :, 2].max()
+        hook.remove()
+        return logit
+
+    last = model.backbone(image)[-1][0].detach()
+    slopes = torch.stack([best_logit(x) - best_logit(-x) for x in 1e-7 * torch.eye(len(last)).double()])
+    expected = (slopes[:, None, None] * last).sum(0).relu()
+    torch.testing.assert_close(grad_cam(model, image, 2), expected / expected.max(), atol=1e-3, rtol=0)
+    assert not torch.allclose(grad_cam(model, image, 1), grad_cam(model, image, 2), atol=0.01)

@@ -1,0 +1,49 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from repro.models.yolov5 import ANCHORS
+from repro.training.anchor_loss import anchor_loss, assign
+from repro.training.autoanchor import fit_anchors, possible_recall
+from tests.support import EXPECTED, random_targets
+
+STRIDES, SIZE = (8, 16, 32), 256
+
+
+@pytest.mark.parametrize("case", json.loads((EXPECTED / "anchor_loss.json").read_text()), ids=lambda case: case["name"])
+def test_the_loss_is_yolov5s(case):
+    raw, anchors = [], torch.tensor(ANCHORS).float()
+    for level, stride in enumerate(STRIDES):
+        shape = (2, 3, SIZE // stride, SIZE // stride, 5 + case["classes"])
+        raw.append(
+            torch.tensor(2 * np.sin(0.37 * np.arange(np.prod(shape)) + level)).float().view(shape).requires_grad_()
+        )
+    centred = torch.full((2, 4, 5), -1.0)
+    for slot, (image, label, *box) in enumerate(case["targets"]):
+        centred[image, slot] = torch.tensor([label, *(SIZE * value for value in box)])
+    labels, centres, sizes = centred.split((1, 2, 2), -1)
+
+    targets = torch.cat((labels, centres - sizes / 2, centres + sizes / 2), -1)
+    parts = anchor_loss(raw, targets, anchors, STRIDES) * torch.tensor([0.05, 1.0, 0.0625])
+    (total := parts.sum() * 2).backward()
+    expected = [case[name] for name in ("box", "objectness", "classification", "total")]
+    assert [*parts.tolist(), total.item()] == pytest.approx(expected, abs=1e-4)
+    assert [level.grad.norm().item() for level in raw] == pytest.approx(case["gradient_l2_per_level"], rel=1e-4)
+    matches = [
+        assign(torch.cat((labels, centres / stride, sizes / stride), -1), own / stride, SIZE // stride, SIZE // stride)[
+            1
+        ].sum()
+        for own, stride in zip(anchors, STRIDES, strict=True)
+    ]
+    assert matches == case["matches_per_level"]
+
+
+def test_autoanchor_replaces_only_anchors_that_miss():
+    rng, anchors = np.random.default_rng(0), np.array(ANCHORS, float)
+    boxes = random_targets(rng, 60, 2, 256, 1, smallest=40)
+    assert fit_anchors(boxes, anchors, False, rng) is anchors
+    fitted = fit_anchors(boxes, anchors / 20, False, rng)
+    assert possible_recall(boxes[:, 0, 3:] - boxes[:, 0, 1:3], fitted) == 1
+    assert (np.diff(fitted.prod(-1).ravel()) >= 0).all()

@@ -1,0 +1,126 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
+from ultralytics.cfg import get_cfg
+from ultralytics.engine.trainer import BaseTrainer
+from ultralytics.nn.tasks import DetectionModel
+from ultralytics.utils.torch_utils import ModelEMA
+
+from repro.models.design import Design
+from repro.papers import PAPERS
+from repro.training import anchor_free_loss
+from repro.training.compute import Compute
+from repro.training.learner import Learner
+from repro.training.recipe import Pace, Recipe
+from tests.support import MODELS, NARROW, random_targets
+
+FP32 = Compute(torch.device("cpu"), torch.float32)
+PACE = Pace(0.01, 0.01, 0.937, 1)
+
+
+def batch(seed, size=96):
+    rng = np.random.default_rng(seed)
+    return torch.from_numpy(rng.random((4, 3, size, size), np.float32)), torch.from_numpy(
+        random_targets(rng, 4, 5, size, 4)
+    )
+
+
+def as_ultralytics(images, targets):
+    index, slot = (targets[..., 0] >= 0).nonzero(as_tuple=True)
+    rows = targets[index, slot]
+    boxes = torch.cat(((rows[:, 1:3] + rows[:, 3:]) / 2, rows[:, 3:] - rows[:, 1:3]), 1) / images.shape[-1]
+    return {"img": images, "batch_idx": index.float(), "cls": rows[:, :1], "bboxes": boxes}
+
+
+def assert_near(ours, theirs, tolerance):
+    ours, theirs = (torch.cat([x.flatten() for x in tensors if x is not None]).double() for tensors in (ours, theirs))
+    assert (ours - theirs).norm() <= tolerance * theirs.norm()
+
+
+def test_loss_gradients_weights_and_average_match_ultralytics():
+    torch.manual_seed(0)
+    config = DetectionModel("yolov8l.yaml", nc=4, verbose=False).yaml | {"scales": {"l": [0.33, 0.125, 512]}}
+    theirs, ours = DetectionModel(config, verbose=False).train(), MODELS["yolov8l"].build(4, Design(0.125, 0.33))
+    theirs.args = get_cfg()
+    theirs.load_state_dict(dict(zip(theirs.state_dict(), ours.state_dict().values(), strict=True)))
+    start = [parameter.detach().clone() for parameter in theirs.parameters()]
+    trainer = BaseTrainer.__new__(BaseTrainer)
+    trainer.args, trainer.data, trainer.model, trainer.ema = theirs.args, {"nc": 4}, theirs, ModelEMA(theirs)
+    trainer.optimizer = trainer.build_optimizer(theirs, "SGD", 0.01, 0.937, 0.0005)
+    trainer.scaler = torch.amp.GradScaler("cpu", enabled=False)
+    learner = Learner(ours, Recipe(), FP32, 96)
+    for step in range(3):
+        images, targets = batch(step)
+        loss = theirs(as_ultralytics(images, targets))[0]
+        loss.sum().backward()
+        torch.testing.assert_close(learner.accumulate(images, targets) * len(images), loss.detach(), rtol=1e-3, atol=0)
+        assert_near((x.grad for x in ours.parameters()), (x.grad for x in theirs.parameters()), 1e-2)
+        trainer.optimizer_step()
+        learner.step(PACE)
+    for own, peer in ((ours, theirs), (learner.average, trainer.ema.ema)):
+        moved = ([x - x0 for x, x0 in zip(model.parameters(), start, strict=True)] for model in (own, peer))
+        assert_near(*moved, 1e-2)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_learns_and_works_in_half_precision(name):
+    torch.manual_seed(0)
+    model = MODELS[name].build(4, replace(NARROW, swin_depth=2))
+    learner = Learner(model, Recipe(weight_decay=0), FP32, 128)
+    before = {key: value.detach().clone() for key, value in model.named_parameters() if value.requires_grad}
+    assert sum(len(group["params"]) for group in learner.optimizer.param_groups) == len(before)
+    # Random outputs give every level of every head a gradient, which a few boxes may not.
+    sum((x * torch.randn_like(x)).sum() for x in model(batch(0, 128)[0]) if x.requires_grad).backward()
+    assert learner.accumulate(*batch(0, 128)).isfinite().all()
+    learner.step(Pace(1.0, 1.0, 0.9, 1))
+    still = [key for key, value in before.items() if torch.equal(value, model.get_parameter(key))]
+    assert [key for key in still if ".unused." not in key and not key.endswith("bias")] == []
+    for dtype in (torch.float16, torch.bfloat16):
+        half = MODELS[name].build(4, NARROW).fused().to(dtype)
+        boxes, scores = half.head.decode(half(torch.rand(1, 3, 64, 96).to(dtype)))
+        assert boxes.isfinite().all() and scores.isfinite().all() and boxes.dtype == torch.float32
+
+
+@pytest.mark.parametrize("name", ["improved-yolov8l", "improved-yolov5m"])
+def test_a_batch_is_one_graph_that_reads_no_value(name):
+    """Tracing refuses to read a value, and a trace that had baked one in would be wrong on another batch."""
+    learner = Learner(MODELS[name].build(4, NARROW), Recipe(), FP32, 64)
+    used = [x for key, x in learner.model.named_parameters() if x.requires_grad and ".unused." not in key]
+
+    def gradients(images, targets):
+        return torch.autograd.grad(learner.loss(images, targets).sum(), used)
+
+    graph = make_fx(gradients)(*batch(0, 64))
+    operations = {str(node.target) for node in graph.graph.nodes}
+    assert not [
+        x for x in operations if any(word in x for word in ("nonzero", "masked_select", "local_scalar", "unique"))
+    ]
+    assert_near(graph(*batch(1, 64)), gradients(*batch(1, 64)), 1e-5)
+
+
+@pytest.mark.parametrize("name", ["yolov8l", "yolov5m"])
+def test_a_batch_without_boxes(name):
+    learner = Learner(MODELS[name].build(4, NARROW), Recipe(), FP32, 64)
+    parts = learner.accumulate(batch(0, 64)[0], torch.full((4, 1, 5), -1.0))
+    assert parts[0] == 0 and parts.sum() > 0
+    assert all(x.grad.isfinite().all() for x in learner.model.parameters() if x.grad is not None)
+
+
+def test_assigning_in_chunks_changes_nothing(monkeypatch):
+    learner = Learner(MODELS["yolov8l"].build(4, NARROW), Recipe(), FP32, 96)
+    whole = learner.loss(*batch(0))
+    monkeypatch.setattr(anchor_free_loss, "_PAIRS_AT_ONCE", 1)
+    torch.testing.assert_close(learner.loss(*batch(0)), whole)
+
+
+def test_the_published_schedules():
+    tobacco, pest = (PAPERS[name].profiles["paper"].recipe for name in ("tobacco", "pest"))
+    assert tobacco.pace(0, 100) == (0, 0.1, 0.8, 1)
+    assert tobacco.pace(150, 100) == pytest.approx((0.009901 / 2, (0.1 + 0.009901) / 2, 0.8685, 2))
+    assert tobacco.pace(9900, 100) == pytest.approx((0.000199, 0.000199, 0.937, 2))
+    assert pest.pace(500, 118).momentum == pytest.approx(0.8685)
+    assert pest.pace(50 * 118, 118) == pytest.approx((0.006, 0.006, 0.937, 6))
+    assert pest.scaled_weight_decay == pytest.approx(0.00046875)
