@@ -40,7 +40,8 @@ def check(path: str, classes: str | None, out: Path, form: str) -> None:
         collection = select_classes(collection, classes)
     # A user's dataset is never written to, even when it is the current folder.
     folder = cache_folder("sheets") if out.resolve().is_relative_to(source.resolve()) else out / "runs" / "checks"
-    found = audit(collection) | {"sheet": str(draw_sheet(collection, folder))}
+    found = audit(collection)
+    found["sheet"] = str(draw_sheet(collection, folder))
     if form == "json":
         print_json(found)
         return

@@ -80,7 +80,7 @@ def _agree(first: np.ndarray, second: np.ndarray, affine: np.ndarray) -> bool:
     if min(overlap.mean(), overlap.mean() / (abs(np.linalg.det(affine[:, :2])) + 1e-6)) < MIN_OVERLAP:
         return False
     # Edges, not brightness: any two dark insects on white agree in brightness.
-    edges = np.stack([np.stack(np.gradient(picture)).ravel() for picture in (moved, second.astype(np.float32))])
+    edges = np.stack([np.ravel(np.gradient(picture)) for picture in (moved, second.astype(np.float32))])
     a, b = np.tanh(edges[:, np.isfinite(edges[0])] / 8)  # The tanh keeps a bold watermark from deciding.
     return bool(a @ b > MIN_CORRELATION * np.sqrt((a @ a) * (b @ b)))
 

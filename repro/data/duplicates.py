@@ -31,7 +31,9 @@ def _search(files: list[File], digests: list[str], families: list[str]) -> list[
     everyone, distinct = np.arange(len(files)), np.unique(identical)
     thumbnails, features = zip(*in_threads(describe, distinct.tolist(), "Describing photos"), strict=True)
     alike = whole_copies(np.array(thumbnails)), crops.partial_copies(list(features))
-    ends = np.hstack([(everyone, identical), (everyone, siblings), *(distinct[pairs] for pairs in alike)])
+    ends = np.hstack(
+        [np.stack((everyone, identical)), np.stack((everyone, siblings)), *(distinct[pairs] for pairs in alike)]
+    )
     graph = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(files), len(files)))
     return connected_components(graph, directed=False)[1].tolist()
 

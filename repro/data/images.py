@@ -31,10 +31,8 @@ def decode(file: str | Path | BinaryIO, at_least: int | None = None) -> tuple[Im
             stored.draft("RGB", (at_least, at_least))
         drafted = stored.size != (width, height)
         image = ImageOps.exif_transpose(stored)
-    if drafted:
-        size = (height, width) if orientation in (5, 6, 7, 8) else (width, height)
-    else:
-        size = image.size
+    upright = (height, width) if orientation in (5, 6, 7, 8) else (width, height)
+    size = upright if drafted else image.size
     if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit values at 255.
         image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
@@ -47,5 +45,6 @@ def letterbox(image: Image.Image, size: int) -> tuple[np.ndarray, tuple[int, int
     width, height = (max(round(side * size / max(image.size)), 1) for side in image.size)
     left, top = (size - width) // 2, (size - height) // 2
     square = np.full((size, size, 3), GREY, np.uint8)
-    square[top : top + height, left : left + width] = image.resize((width, height), Image.Resampling.BILINEAR)
+    resized = image.resize((width, height), Image.Resampling.BILINEAR)
+    square[top : top + height, left : left + width] = np.asarray(resized)
     return square, (left, top, left + width, top + height)

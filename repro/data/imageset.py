@@ -76,7 +76,7 @@ def mosaics(photos: list[Photo], chosen: range, count: int, size: int, rng: np.r
             shown = (window.reshape(2, 2) - layout.offset[mosaic, tile]) / layout.scale[mosaic, tile]
             x1, y1, x2, y2 = window.astype(int).tolist()
             crop = tuple((shown.clip(0, 1) * image.size).ravel())
-            images[mosaic, y1:y2, x1:x2] = image.resize((x2 - x1, y2 - y1), Image.Resampling.BILINEAR, crop)
+            images[mosaic, y1:y2, x1:x2] = np.asarray(image.resize((x2 - x1, y2 - y1), Image.Resampling.BILINEAR, crop))
 
     in_threads(paste_everywhere, np.unique(sources).tolist(), "Making mosaics")
     boxes = geometry.place_boxes(geometry.pad_boxes([photo.boxes for photo in photos])[sources], layout)

@@ -62,7 +62,7 @@ def _with_inner_archives(files: list[File]) -> list[File]:
     stems = {file.stem for file in files if file.is_image}
     if stems and any(file.suffix == ".json" or (file.stem in stems and not file.is_image) for file in files):
         return files
-    inner = []
+    inner: list[File] = []
     for file in files:
         if file.name.lower().endswith(archives.SUFFIXES) and not Path(file.path).with_suffix("").is_dir():
             inner += walk(archives.unpack(Path(file.path)), file.name[: file.name.rfind("/") + 1])

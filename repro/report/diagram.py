@@ -100,7 +100,11 @@ def draw_diagram(nodes: list[Node]) -> Figure:
         axes.add_patch(FancyArrowPatch(path=line, arrowstyle="-|>", mutation_scale=7, color="#444444", linewidth=0.7))
     for index, (node, text) in enumerate(zip(nodes, texts, strict=True)):
         centre, y, width = x[index, rows[index]], rows[index] * pitch, widths[index, rows[index]]
-        look = {"facecolor": _FILLS.get(node.kind, _BLOCK_FILL), "edgecolor": "#555555", "linewidth": 0.6}
+        look: dict[str, Any] = {
+            "facecolor": _FILLS.get(node.kind, _BLOCK_FILL),
+            "edgecolor": "#555555",
+            "linewidth": 0.6,
+        }
         corner = centre - width / 2, y - height / 2
         axes.add_patch(FancyBboxPatch(corner, width, height, boxstyle="round,pad=0,rounding_size=0.04", **look))
         axes.text(centre, y, text, ha="center", va="center", fontsize=_FONT_SIZE)

@@ -78,7 +78,8 @@ def _judge_reduction(study: Study, claim: Reduction) -> CountFinding:
         # The papers divide rounded counts, and sometimes cut a digit off where they might round it.
         close = abs(measured - float(claim.printed)) <= max(last_place(claim.printed), 0.05)
         text, verdict = f"{measured:.2f}%", "matches" if close else "differs"
-    name = f"{study.title(claim.model)}: fewer {NAMES[claim.measure].replace('Par', 'par')} than {study.title(claim.baseline)}"
+    measure = NAMES[claim.measure].replace("Parameters", "parameters")
+    name = f"{study.title(claim.model)}: fewer {measure} than {study.title(claim.baseline)}"
     return CountFinding(name, claim.source, f"{claim.printed}%", text, verdict)
 
 

@@ -34,7 +34,7 @@ def list_sources(sources: Sequence[Path], results: Path) -> list[File]:
     paths = list(dict.fromkeys(source.absolute() for source in sources))
     folders = [path if path.is_dir() else path.parent for path in paths]
     common = next((x for x in (folders[0], *folders[0].parents) if all(y.is_relative_to(x) for y in folders)), None)
-    files = {}
+    files: dict[str, File] = {}
     for path in paths:
         if path.is_dir() and results.resolve().is_relative_to(path.resolve()):
             raise UserError(f"The results would be written into {path}. Give another folder with --out.")

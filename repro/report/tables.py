@@ -82,7 +82,7 @@ def _recalls(study: Study, spec: outputs.RecallTable, title: str) -> Table:
     header = [f"{name} (paper)" if aligned else name for name in study.classes]
     notes = [
         _BRACKETS if aligned else f"The paper's {len(their_classes)} classes have no counterparts here.",
-        f"Recall in the confusion matrix, at a confidence above {CONFUSION_CONFIDENCE} and an IoU above {CONFUSION_IOU}.",
+        f"Recall in the confusion matrix: confidence above {CONFUSION_CONFIDENCE}, IoU above {CONFUSION_IOU}.",
         _scale_note(study),
     ]
     if aligned and study.data["kind"] != "paper":

@@ -18,7 +18,7 @@ from repro.runs.trained import Trained
 class _Decoding(nn.Module):
     def __init__(self, model: Detector) -> None:
         super().__init__()
-        self.model = model.fused().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        self.model = model.fused().to(memory_format=torch.contiguous_format)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         return self.model.head.decode(self.model(images))

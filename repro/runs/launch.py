@@ -105,10 +105,11 @@ def launch(jobs: list[Job], stage: Stage, slots: list[Slot]) -> list[Job]:
                 process.start()
                 theirs.close()
                 active[ours] = job, slot, process
-            for pipe in wait(list(active)):
+            ready: list[Any] = wait(list(active))
+            for pipe in ready:
                 job, slot, process = active[pipe]
                 try:
-                    message = pipe.recv()  # type: ignore[union-attr]
+                    message = pipe.recv()
                 except EOFError:
                     process.join()
                     message = f"its process died (exit status {process.exitcode}), perhaps for lack of memory."

@@ -64,5 +64,5 @@ def confusion(detections: Detections, truth: Truth, classes: int) -> tuple[np.nd
     predicted[pairs.truth] = confident.label[pairs.detection]
     matrix = np.zeros((classes + 1, classes + 1), int)
     np.add.at(matrix, (predicted, truth.label), 1)
-    np.add.at(matrix, (np.delete(confident.label, pairs.detection), classes), 1)
+    np.add.at(matrix[:, classes], np.delete(confident.label, pairs.detection), 1)
     return matrix, predicted

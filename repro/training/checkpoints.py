@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_map_only
 from repro.files import atomic
 from repro.machine import note
 
-_WORK_PER_SAVE = 30  # Saving takes at most a thirtieth of the time: short epochs share a checkpoint.
+WORK_PER_SAVE = 30  # Saving takes at most a thirtieth of the time: short epochs share a checkpoint.
 
 
 def snapshot(state: Any) -> Any:
@@ -54,7 +54,7 @@ class Checkpoints:
                 torch.save(state, stream)
             except RuntimeError as error:  # torch wraps the OSError of a full disk.
                 raise error.__context__ or error from None
-        self._due = started + _WORK_PER_SAVE * (time.monotonic() - started)
+        self._due = started + WORK_PER_SAVE * (time.monotonic() - started)
 
     def offer(self, state: dict[str, Any]) -> None:
         if self._pending:

@@ -66,4 +66,6 @@ class Predictor:
             found += [suppress(*image, self.thresholds) for image in zip(*self.decoded(pixels), strict=True)]
         label, corners, confidence = (torch.cat(column).numpy() for column in zip(*found, strict=True))
         image = np.repeat(np.arange(len(found)), [len(labels) for labels, _, _ in found])
-        return Detections(image, label, corners.clip(0, np.float32(images.shape[2:0:-1] * 2)), confidence).ranked()
+        return Detections(
+            image, label, corners.clip(0, np.array(images.shape[2:0:-1] * 2, np.float32)), confidence
+        ).ranked()

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
+from repro.papers import PAPERS
 from repro.report import verdicts
 from repro.report.judging import Judgement
 from repro.runs.study import find_studies
-from repro.papers import PAPERS
 from repro.scoring.intervals import Interval
 
 

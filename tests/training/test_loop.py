@@ -49,7 +49,7 @@ def interrupt(share):
 
 @pytest.mark.parametrize(("paper", "optimizer"), [("tobacco", "sgd"), ("pest", "adamw")])
 def test_a_seed_decides_the_weights_however_the_run_is_cut(data, paper, optimizer, tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoints, "_WORK_PER_SAVE", 0)
+    monkeypatch.setattr(checkpoints, "WORK_PER_SAVE", 0)
     run, cut = trainer(data, paper, optimizer=optimizer, lr=0.002, warmup_bias_lr=0.0), tmp_path / "cut"
     alone = run(tmp_path / "alone")
     assert not same(alone, run(tmp_path / "other", seed=1))

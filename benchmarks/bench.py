@@ -1,0 +1,61 @@
+"""`make bench`: prints each measurement, and writes it to runs/."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import click
+from tabulate import tabulate
+
+from benchmarks import accuracy, speed, utilisation
+from repro.cli import options
+from repro.data.demo import demo_folder
+from repro.data.photos import Collection
+from repro.data.reading import read_dataset
+from repro.data.selection import select_classes
+from repro.errors import UserError
+from repro.files import write_json
+from repro.machine import cores, note
+from repro.runs.plan import data_path
+from repro.training.hardware import best_precision, choose_devices, describe
+
+SPEED = {"large": speed.large, "small": speed.small, "mosaic": speed.mosaic}
+_ON_PHOTOS = SPEED | {"accuracy": accuracy.accuracy}
+
+
+def photos(data: str | None, classes: str | None) -> Collection:
+    return select_classes(read_dataset(data_path(data) if data else demo_folder(4)), classes)
+
+
+def measure(part: str, source: Collection, device: str) -> list[dict[str, Any]]:
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        found = utilisation.utilisation(device) if part == "models" else _ON_PHOTOS[part](source, Path(folder), device)
+        for row in found:
+            rows.append({key: round(value, 3) if isinstance(value, float) else value for key, value in row.items()})
+            note(json.dumps(rows[-1]))
+    return rows
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice([*_ON_PHOTOS, "models"]))
+@options.together(options.data, options.classes, options.device, options.out)
+def main(parts: tuple[str, ...], data: str | None, classes: str | None, device: str | None, out: Path) -> None:
+    """Time us and Ultralytics in turn. Without PARTS, all but `accuracy`."""
+    try:
+        source, device = photos(data, classes), choose_devices(device)[0]
+    except UserError as error:
+        raise click.ClickException(str(error)) from error
+    tables: dict[str, list[dict[str, Any]]] = {}
+    for part in parts or (*SPEED, "models"):
+        name = "bench" if part in SPEED else f"bench-{part}"
+        tables.setdefault(name, []).extend(measure(part, source, device))
+        write_json(out / "runs" / f"{name}.json", tables[name])
+    click.echo(f"{source.name} · {describe(device)} · {cores()} cores · {best_precision(device)} · medians")
+    for name, rows in tables.items():
+        click.echo(f"\n{tabulate(rows, 'keys', floatfmt='.2f')}\nWritten to {out / 'runs' / name}.json")
+
+
+if __name__ == "__main__":
+    main()

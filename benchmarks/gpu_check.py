@@ -1,0 +1,111 @@
+"""`make gpu-check`: the CUDA path against the plain one, then the benchmark. Writes runs/gpu-check.json."""
+
+import copy
+import tempfile
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+import torch
+
+from benchmarks import bench
+from benchmarks.utilisation import random_batch
+from repro.data.dataset import choose_photos
+from repro.files import write_json
+from repro.machine import cores, note
+from repro.models.design import Design
+from repro.models.spec import ModelSpec
+from repro.papers import PAPERS
+from repro.papers.paper import Paper
+from repro.training import checkpoints, hardware
+from repro.training.compute import Compute
+from repro.training.learner import Learner
+from repro.training.loop import Task, train
+from repro.training.recipe import Recipe
+
+_LOSS_TOLERANCE = 0.05  # Rounding changes which points the assigner picks.
+_RESULT = Path("runs/gpu-check.json")
+
+
+def _relative_gap(first: list[float], second: list[float]) -> dict[str, Any]:
+    gap = max(abs(a - b) / abs(b) for a, b in zip(first, second, strict=True))
+    return {"passed": gap < _LOSS_TOLERANCE, "largest_gap": gap}
+
+
+def against_cpu(spec: ModelSpec, design: Design, compute: Compute) -> dict[str, Any]:
+    """The loss of the same weights and batch in fp32 on the CPU, and on the device with and without a CUDA graph."""
+    torch.manual_seed(0)
+    model = spec.build(4, design)
+
+    def loss(where: Compute, graph: bool) -> float:
+        learner = Learner(copy.deepcopy(model), Recipe(cuda_graph=graph), where, 224)
+        return learner.accumulate(*random_batch(4, 224, where)).sum().item()
+
+    plain = loss(Compute(torch.device("cpu"), torch.float32), False)
+    return _relative_gap([loss(compute, False), loss(compute, True)], [plain, plain])
+
+
+class _CutOff(Exception):
+    pass
+
+
+def _cut_off(share: float) -> None:
+    if share > 0.7:
+        raise _CutOff
+
+
+def resumed(paper: Paper, compute: Compute, cuda_graph: bool) -> dict[str, Any]:
+    """A run that is cut off and resumed, against the plain path left alone. cuDNN's sums are not reproducible."""
+    settings = paper.profiles["demo"].changed(epochs=3, photos=96, mosaics=0, lr=0.0005)
+    data = choose_photos(bench.photos(None, None), settings.protocol, ()).render()
+    build = partial(paper.known_models[paper.improved].build, 4, settings.design)
+    plain = Task(data["train"], data["test"], settings.recipe, paper.convention, 0)
+    tried, shares = replace(plain, recipe=replace(plain.recipe, cuda_graph=cuda_graph)), list[float]()
+    with tempfile.TemporaryDirectory() as scratch:
+        with suppress(_CutOff):
+            train(build, tried, compute, Path(scratch) / "cut", _cut_off)
+        runs = (
+            train(build, tried, compute, Path(scratch) / "cut", shares.append),
+            train(build, plain, compute, Path(scratch) / "alone"),
+        )
+    result = _relative_gap(*([epoch["box_loss"] for epoch in history] for _, history in runs))
+    return result | {"passed": result["passed"] and min(shares) > 1 / 3}
+
+
+def _timed(part: str, device: str) -> dict[str, Any]:
+    torch.cuda.empty_cache()
+    return {"rows": bench.measure(part, bench.photos(None, None), device)}
+
+
+@click.command()
+def main() -> None:
+    if not hardware.gpu_count():
+        raise click.ClickException("PyTorch finds no CUDA GPU here, so there is nothing to check.")
+    device, checks = "cuda:0", dict[str, Callable[[], dict[str, Any]]]()
+    compute = Compute.start(device, hardware.best_precision(device), cores())
+    checkpoints.WORK_PER_SAVE = 0
+    for paper in PAPERS.values():
+        checks |= {spec.name: partial(against_cpu, spec, Design(), compute) for spec in paper.models}
+        checks |= {f"resume {paper.name}{' graph' * x}": partial(resumed, paper, compute, x) for x in (False, True)}
+    checks["benchmark"] = partial(_timed, "large", device)
+    results: dict[str, dict[str, Any]] = {}
+    for name, check in checks.items():
+        try:
+            results[name] = check()
+        except Exception:  # Time on a GPU is scarce, so one fault must not hide the others.
+            results[name] = {"passed": False, "error": traceback.format_exc()}
+        note(f"{name}: {results[name]}")
+        about = {"device": hardware.describe(device), "torch": torch.__version__, "precision": str(compute.dtype)}
+        write_json(_RESULT, about | {"checks": results})
+    if failed := [name for name, result in results.items() if not result.get("passed", True)]:
+        raise click.ClickException(f"Failed: {', '.join(failed)}. See {_RESULT}.")
+    click.echo(f"All passed. See {_RESULT}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""Our side of each workload, through the functions that the commands call."""
+
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from benchmarks.workloads import Workload, median_seconds
+from repro.machine import cores
+from repro.models.design import Design
+from repro.models.detector import Detector
+from repro.models.from_yaml import from_yaml
+from repro.report.predictions import list_sources, write_predictions
+from repro.runs.trained import Trained
+from repro.scoring.boxes import Truth
+from repro.scoring.conventions import COCO, ULTRALYTICS_8_0
+from repro.scoring.metrics import summarise
+from repro.scoring.outcomes import rank
+from repro.training import checkpoints, loop
+from repro.training.compute import Compute
+from repro.training.inference import Predictor, Thresholds
+
+
+def save_state(model: torch.nn.Module, path: Path) -> None:
+    """By position, which both sides' networks share, while their names differ."""
+    tensors = (tensor.cpu().contiguous().clone() for tensor in model.state_dict().values())
+    safetensors.torch.save_file({str(index): tensor for index, tensor in enumerate(tensors)}, path)
+
+
+def load_state(model: torch.nn.Module, path: Path) -> None:
+    stored = safetensors.torch.load_file(path)
+    model.load_state_dict({name: stored[str(index)] for index, name in enumerate(model.state_dict())})
+
+
+def _trained(work: Workload, weights: Path) -> Detector:
+    model = from_yaml(work.classes, Design(), work.model)
+    load_state(model, weights)
+    return model.eval()
+
+
+def train(work: Workload, precision: str, weights: Path) -> dict[str, Any]:
+    """The time at which each epoch's last batch ended. Between two lie a validation, a checkpoint and an epoch."""
+    checkpoints.WORK_PER_SAVE = 0  # Like the peer, and like our own full-length epochs.
+    compute, marks = Compute.start(work.device, precision, cores()), list[float]()
+
+    def mark(share: float) -> None:
+        if share * work.recipe.epochs > len(marks) + 1 - 1e-9:
+            if compute.device.type == "cuda":
+                torch.cuda.synchronize()
+            marks.append(time.time())
+
+    task = loop.Task(work.images("train"), work.images("test"), work.recipe, ULTRALYTICS_8_0, work.seed)
+    with tempfile.TemporaryDirectory() as scratch:
+        build = partial(from_yaml, work.classes, Design(), work.model)
+        save_state(loop.train(build, task, compute, Path(scratch) / "checkpoint.pt", mark)[0], weights)
+    return {"marks": marks}
+
+
+def _map50(model: Detector, work: Workload, precision: str, part: str) -> float:
+    data, compute = work.images(part), Compute.start(work.device, precision, cores())
+    detections = Predictor(model, compute, Thresholds(work.recipe.nms_iou))(data.images)
+    return 100 * summarise(rank(detections, Truth.from_padded(data.boxes), COCO), COCO)["map50"]
+
+
+def score(work: Workload, precision: str, weights: Path) -> dict[str, Any]:
+    model = _trained(work, weights)
+    return {part: _map50(model, work, precision, part) for part in ("test", "unseen")}
+
+
+def evaluate(work: Workload, precision: str, weights: Path) -> dict[str, Any]:
+    return {"seconds": median_seconds(partial(_map50, _trained(work, weights), work, precision, "test"))}
+
+
+def predict(work: Workload, precision: str, weights: Path, photos: Path) -> dict[str, Any]:
+    model = Trained("bench", _trained(work, weights), list(map(str, range(work.classes))), work.protocol.image_size)
+    predictor, results = model.predictor(work.device, 0.25, precision), work.folder / "predictions"
+
+    def run() -> None:
+        write_predictions(list_sources([photos], results), model, predictor, results, "csv", pictures=False)
+
+    return {"seconds": median_seconds(run)}
