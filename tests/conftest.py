@@ -1,11 +1,13 @@
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 
 import pytest
 
 from repro.data.demo import write_demo
-from tests.support import ODD_NAMES, TINY, repro
+from tests.support import ODD_NAMES, TINY
 
 
 def pytest_configure(config):
@@ -33,5 +35,5 @@ def study_arguments(photos):
 def finished(study_arguments, tmp_path_factory):
     """The folder of a finished `repro all` over both papers. Tests do not change its runs."""
     out = tmp_path_factory.mktemp("out")
-    repro("all", *study_arguments, "--out", out)
+    subprocess.run([sys.executable, "-m", "repro", "all", *map(str, study_arguments), "--out", out], check=True)
     return out

@@ -19,6 +19,7 @@ PUBLISHED_MODELS = [spec.name for paper in PAPERS.values() for spec in paper.mod
 NARROW = Design(width=0.125, depth=0.2)
 ODD_NAMES = ["a_b & <c> $5", "=1+1", "蚜虫", "_under|score*"]
 TINY = [f"--set={x}" for x in ("width=0.125", "depth=0.2", "image_size=64", "batch=8", "epochs=2", "precision=fp32")]
+TINY += ["--device=cpu"]
 
 
 def real_data(name):

@@ -75,15 +75,22 @@ def _insect(species: Species, rng: np.random.Generator) -> Image.Image:
             draw.line([(middle + x, middle), knee, (knee[0] + 0.4 * x, knee[1] + side * 4)], dark, 3)
         draw.line([(middle + 32, middle), (middle + 44, middle + side * rng.uniform(4, 10))], dark, 2)
         if species.marks == "wings":
-            oval(-4, side * 17, 20, 14, _colour(hue, species.saturation * 0.8, value * 0.92))
+            oval(
+                rng.uniform(-14, 8),
+                side * 17,
+                rng.uniform(12, 24),
+                rng.uniform(9, 20),
+                _colour(hue, species.saturation * 0.8, value * 0.92),
+            )
     oval(0, 0, half_length, half_width, body)
-    oval(30, 0, 7, 8, dark)
+    oval(30, rng.uniform(-4, 4), rng.uniform(5, 10), rng.uniform(5, 11), dark)
     if species.marks == "seam":
         oval(-4, 0, 27, 1, dark)
-    for x in (-20, -8, 4, 16):
+    # Insects that differed only in size and angle would count as copies of one another.
+    for x in rng.uniform(-26, 20, rng.integers(3, 6)):
         if species.marks == "rings":
             oval(x, 0, 1, half_width * (1 - (x / half_length) ** 2) ** 0.5, dark)
-        if species.marks == "spots":
+        if species.marks in ("spots", "wings"):
             oval(x, rng.uniform(-0.5, 0.5) * half_width, 3, 3, dark)
     turned = sprite.rotate(rng.uniform(0, 360), Image.Resampling.BILINEAR, expand=True)
     return turned.crop(turned.getbbox())

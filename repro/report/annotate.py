@@ -30,7 +30,7 @@ def annotate(
     size, draw, boxes = text_size or max(12, max(image.size) // 40), ImageDraw.Draw(image), list(boxes)
     taken: list[np.ndarray] = []
     for label, corners, _ in boxes:
-        draw.rectangle(corners.tolist(), outline=colour(label), width=max(2, size // 7))
+        draw.rectangle(corners.tolist(), outline=colour(label), width=max(2, size // 5))
     for label, corners, confidence in boxes:
         file, name = font_for(classes[label])
         text, font = name if confidence is None else f"{name} {confidence:.2f}", _font(file, size)

@@ -10,13 +10,14 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
-from scipy.optimize import isotonic_regression
+from scipy.optimize import linprog
 
 from repro.report.style import WIDTH, panels, readable
 
 _FONT_SIZE, _LINE, _PADDING, _GAP = 7.5, 0.125, 0.08, 0.14  # All but the first are in inches.
 _FILLS = {"input": "#ffffff", "operation": "#eeeeee", "Conv": "#d9eaf7", "Upsample": "#eeeeee", "Concat": "#eeeeee"}
 _BLOCK_FILL = "#fbe3b8"
+_STIFFNESS = (30, 1, 8)  # of a link, by the number of boxes at its ends
 
 Key = tuple[int, int]  # a node and a row: the node itself in its own row, and its arrow's lane in later ones
 
@@ -42,22 +43,28 @@ def _rows_of(nodes: list[Node]) -> list[int]:
     return rows
 
 
+def _ordered(keys: list[Key], links: list[tuple[Key, Key]]) -> list[list[Key]]:
+    """Each row from left to right. A place follows its leftmost source, and a box comes before a lane."""
+    rank: dict[Key, float] = {}
+    rows = [list(row) for _, row in groupby(sorted(keys, key=lambda key: key[1]), lambda key: key[1])]
+    for row in rows:
+        pulls = {key: [rank[upper] for upper, lower in links if lower == key] or [0] for key in row}
+        row.sort(key=lambda key: (min(pulls[key]), any(key[0] == earlier[0] for earlier in rank), key[0]))
+        rank |= {key: place for place, key in enumerate(row)}
+    return rows
+
+
 def _spread(widths: dict[Key, float], links: list[tuple[Key, Key]]) -> dict[Key, float]:
-    """Each place moves toward those that it is linked to, and a row is then pushed apart as little as it takes."""
-    x = {key: 0.01 * index for index, key in enumerate(widths)}
-    rows = [list(row) for _, row in groupby(sorted(widths, key=lambda key: key[1]), lambda key: key[1])]
-    above, below = ({key: [link[side] for link in links if link[1 - side] == key] for key in x} for side in (0, 1))
-    for sweep in range(41):
-        for row in rows if sweep % 2 == 0 else rows[::-1]:
-            pulls = {key: above[key] + (below[key] if sweep else []) or [key] for key in row}
-            wanted = {key: np.mean([x[other] for other in pulls[key]]) for key in row}
-            row.sort(key=lambda key: (round(wanted[key], 3), key[0]))
-            sizes = np.array([widths[key] + _GAP for key in row])
-            offsets = sizes.cumsum() - sizes / 2
-            x |= zip(
-                row, isotonic_regression([wanted[key] for key in row] - offsets, weights=sizes).x + offsets, strict=True
-            )
-    return x
+    """The places that bend the arrows least, as a linear programme (Gansner et al., 1993). Lanes are the stiffest."""
+    unit = dict(zip(widths, np.eye(len(widths)), strict=True))
+    bends, slack = np.array([unit[a] - unit[b] for a, b in links]), np.eye(len(links))
+    neighbours = [pair for row in _ordered(list(widths), links) for pair in pairwise(row)]
+    apart = [np.append(unit[a] - unit[b], np.zeros(len(links))) for a, b in neighbours]
+    limits = [-(widths[a] + widths[b]) / 2 - _GAP for a, b in neighbours]
+    stiffness = [_STIFFNESS[bool(widths[a]) + bool(widths[b])] for a, b in links]
+    rules = np.vstack((np.block([[bends, -slack], [-bends, -slack]]), *apart))
+    best = linprog([0] * len(widths) + stiffness, rules, [0] * 2 * len(links) + limits)
+    return dict(zip(widths, best.x.round(4).tolist(), strict=False))
 
 
 def _shade_parts(axes: Any, nodes: list[Node], rows: list[int], pitch: float, left: float) -> None:
@@ -74,7 +81,7 @@ def draw_diagram(nodes: list[Node]) -> Figure:
     if max(map(rows.count, rows)) > 2:  # Wide rows need narrow boxes.
         texts = [text.replace(" → ", "\n") for text in texts]
     height = _LINE * max(text.count("\n") + 1 for text in texts) + _PADDING
-    pitch = height + (0.15 if max(rows) > 9 else 0.4)
+    pitch = height + (0.17 if max(rows) > 9 else 0.4)
     widths = {(index, rows[index]): _text_width(text) + 2 * _PADDING for index, text in enumerate(texts)}
     paths = [
         [*((source, row) for row in range(rows[source], rows[index])), (index, rows[index])]

@@ -15,7 +15,7 @@ DEFAULT = str(Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.t
 def _covers(font: str, text: str) -> bool:
     with suppress(RuntimeError, OSError):  # Some system fonts are bitmaps, or damaged.
         face = FT2Font(font)
-        return face.scalable and all(face.get_char_index(ord(character)) for character in text)
+        return face.scalable and all(face.get_char_index(ord(character)) for character in text if character != "\n")
     return False
 
 

@@ -14,4 +14,5 @@ def grad_cam(model: Detector, image: Tensor, label: int) -> Tensor:
     score = model.head.decode(model.head(model.neck([*finer, last])))[1][0, :, label].max()
     (gradient,) = torch.autograd.grad(score, last)
     heat = (gradient.mean((2, 3), keepdim=True) * last.detach()).sum(1)[0].relu()
+    heat -= heat.min()
     return heat / heat.max().clamp(min=torch.finfo(heat.dtype).tiny)

@@ -136,6 +136,7 @@ def heat_maps(study: Study, spec: outputs.Plot, models: list[str]) -> Drawing:
             colours = Image.fromarray(matplotlib.colormaps["inferno"](smooth, bytes=True)[..., :3])
             rows[-1].append(Image.blend(_enlarged(data.images[index]).convert("L").convert("RGB"), colours, 0.6))
     note = (
-        "A seeded draw from the paper's test set. Brighter is more support for the column's class, in the first seed."
+        "A seeded draw from the paper's test set, and the first seed's weights. Brighter is more support for the "
+        f"column's class, and an all-dark map shows none. The layer has {len(heat)} × {len(heat)} cells."
     )
     return _grid(rows, ["Labels", *map(study.title, models)], [[study.classes[label] for label in chosen]], note)

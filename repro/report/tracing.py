@@ -11,12 +11,15 @@ from torch.utils._pytree import tree_leaves
 from repro.models.detector import Detector
 from repro.report.diagram import Node
 
-_OPERATIONS = {"cat": "Concat", "add": "Add", "mul": "Multiply", "sub": "Subtract", "div": "Divide", "rdiv": "Invert"}
+_OPERATIONS = {"cat": "Concat", "mul": "Multiply", "sub": "Subtract", "div": "Divide"}
+_WITH_CONSTANT = {"add": "x + {:g}", "sub": "x - {:g}", "mul": "{:g} x", "div": "x / {:g}", "rdiv": "{:g} / x"}
 
 
 def _shapes(value: Any) -> str:
     shapes = [x.shape[1:] if x.ndim > 1 else x.shape for x in tree_leaves(value) if isinstance(x, Tensor)]
-    return f"{len(shapes)} maps" if len(shapes) > 1 else "×".join(map(str, shapes[0])) or "1"
+    if len(shapes) > 1:
+        return f"{len(shapes)} maps"
+    return "×".join(map(str, shapes[0])) if len(shapes[0]) > 1 else f"{shapes[0][0]} values" if shapes[0] else "1 value"
 
 
 def _describe(module: nn.Module) -> str:
@@ -25,9 +28,8 @@ def _describe(module: nn.Module) -> str:
         stride = f" /{conv.stride[0]}" if conv.stride[0] > 1 else ""
         linear = ", linear" if isinstance(module.act, nn.Identity) else ""
         return f"{'DWConv' if conv.groups > 1 else 'Conv'} {conv.kernel_size[0]}×{conv.kernel_size[1]}{stride}{linear}"
-    inner = sum(
-        type(x).__name__.endswith(("Bottleneck", "Layer", "Residual")) for x in module.modules() if x is not module
-    )
+    near = (x for path, x in module.named_modules() if 0 < path.count(".") <= 2)
+    inner = sum(type(x).__name__.endswith(("Bottleneck", "Layer", "Residual")) for x in near)
     return f"{name} (n={inner})" if inner else name
 
 
@@ -54,13 +56,10 @@ class _Tracer(TorchFunctionMode):
         if self.watching and not self.depth and isinstance(output, Tensor) and (sources := self.sources(args)):
             name = func.__name__.strip("_")
             if len(sources) > 1 or (self.operations and name not in ("to", "getitem")):
-                constants = "".join(f" {x:g}" for x in args if type(x) in (int, float) and name != "cat")
-                self.add(
-                    "operation",
-                    f"{_OPERATIONS.get(name, name.capitalize())}{constants} → {_shapes(output)}",
-                    args,
-                    output,
-                )
+                text = _OPERATIONS.get(name, name.capitalize())
+                if name in _WITH_CONSTANT and isinstance(args[1], int | float):
+                    text = _WITH_CONSTANT[name].format(args[1])
+                self.add("operation", f"{text} → {_shapes(output)}", args, output)
             else:
                 self.mark(output, sources[0])
         return output

@@ -54,8 +54,13 @@ def _context() -> Any:
 
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return multiprocessing.get_context("spawn")
+    from multiprocessing import forkserver
+
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["repro.runs.worker", "torch._dynamo"])  # Optimisers import the second.
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C during its imports would print a traceback.
+    forkserver.ensure_running()
+    signal.signal(signal.SIGINT, on_interrupt)
     return context
 
 

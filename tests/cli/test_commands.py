@@ -55,7 +55,5 @@ def test_a_fresh_install_prints_the_reference_without_torch(tmp_path):
 
 
 def test_all_with_nothing_to_do_needs_no_plots_and_no_torch(finished, study_arguments):
-    arguments = ["all", *study_arguments, "--device", "cpu", "--out", finished]
-    modules_after(*arguments)  # The report quotes the command, which was another one within the tests.
-    printed = modules_after(*arguments)
+    printed = modules_after("all", *study_arguments, "--out", finished)
     assert "Study: small-pest" in printed and not {"torch", "matplotlib"} & set(printed.split())

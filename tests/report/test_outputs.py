@@ -100,5 +100,6 @@ def test_grad_cam_equals_finite_differences(name):
     last = model.backbone(image)[-1][0].detach()
     slopes = torch.stack([best_logit(x) - best_logit(-x) for x in 1e-7 * torch.eye(len(last)).double()])
     expected = (slopes[:, None, None] * last).sum(0).relu()
+    expected -= expected.min()
     torch.testing.assert_close(grad_cam(model, image, 2), expected / expected.max(), atol=1e-3, rtol=0)
     assert not torch.allclose(grad_cam(model, image, 1), grad_cam(model, image, 2), atol=0.01)

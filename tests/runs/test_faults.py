@@ -71,7 +71,8 @@ def test_a_run_survives_kills_ctrl_c_and_a_full_disk(arguments, tmp_path):
 
     for checkpoint in out.glob("runs/records/*/checkpoint.pt"):
         checkpoint.unlink()
-    stopped = start("train", arguments, out)
+    # A shell's background jobs inherit an ignored Ctrl-C.
+    stopped = start("train", arguments, out, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_for(out, "checkpoint.pt")
     assert repro_json("status", "--out", out)[0]["runs"][0]["state"] == "running"
     os.killpg(stopped.pid, signal.SIGINT)

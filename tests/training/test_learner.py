@@ -50,7 +50,7 @@ def test_loss_gradients_weights_and_average_match_ultralytics():
     trainer = BaseTrainer.__new__(BaseTrainer)
     trainer.args, trainer.data, trainer.model, trainer.ema = theirs.args, {"nc": 4}, theirs, ModelEMA(theirs)
     trainer.optimizer = trainer.build_optimizer(theirs, "SGD", 0.01, 0.937, 0.0005)
-    trainer.scaler = torch.amp.GradScaler("cpu", enabled=False)
+    trainer.device, trainer.scaler = FP32.device, torch.amp.GradScaler("cpu", enabled=False)
     learner = Learner(ours, Recipe(), FP32, 96)
     for step in range(3):
         images, targets = batch(step)

@@ -24,7 +24,8 @@ _PUBLISHED = Settings(
     ),
     Protocol(640, _PHOTOS, 0, printed.TEST_PHOTOS / _PHOTOS),
 )
-_SHORT = {"final_lr_share": 0.05, "anchor_class_gain": 2.0, "objectness_gain": 4.0}
+# The published anchors put most boxes on the coarsest level, where a small image has few cells to learn from.
+_SHORT = {"batch": 16, "final_lr_share": 0.05, "anchor_class_gain": 2.0, "objectness_gain": 4.0, "autoanchor": "always"}
 
 PAPER = Paper(
     name="pest",
@@ -50,8 +51,8 @@ PAPER = Paper(
     data_is_ip102=False,
     profiles={
         "paper": _PUBLISHED,
-        "quick": shortened(_PUBLISHED, **_SHORT, epochs=120),
-        "demo": shortened(_PUBLISHED, **_SHORT, epochs=24, batch=16, image_size=96, photos=480),
+        "quick": shortened(_PUBLISHED, **_SHORT, epochs=160),
+        "demo": shortened(_PUBLISHED, **_SHORT, epochs=24, image_size=96, photos=480),
     },
     tables={
         1: outputs.TextTable("abbreviations, as printed", ("Abbreviations", "Full Name"), printed.TABLE_1),

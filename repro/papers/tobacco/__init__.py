@@ -47,7 +47,7 @@ PAPER = Paper(
     profiles={
         "paper": _PUBLISHED,
         "quick": shortened(_PUBLISHED, epochs=12),
-        "demo": shortened(_PUBLISHED, epochs=6, batch=16, image_size=96, photos=192, mosaics=800, monitor_images=64),
+        "demo": shortened(_PUBLISHED, epochs=6, batch=16, image_size=96, photos=150, mosaics=800, monitor_images=64),
     },
     tables={
         1: outputs.ResultTable("before and after the improvement", printed.TABLE_1),
