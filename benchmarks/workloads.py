@@ -1,11 +1,13 @@
 """What both sides are given: the same images, model and recipe."""
 
+import io
 import multiprocessing
 import resource
 import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -75,7 +77,9 @@ def median_seconds(call: Callable[[], object], repeats: int = 3) -> float:
 
 
 def _with_peak_memory(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
-    return function(*arguments) | {"peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}
+    with redirect_stdout(io.StringIO()):  # The peer's progress bars.
+        result = function(*arguments)
+    return result | {"peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}
 
 
 def alone(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:

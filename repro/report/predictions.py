@@ -51,7 +51,9 @@ def list_sources(sources: Sequence[Path], results: Path) -> list[File]:
 
 def _detect(predictor: Predictor, fitted: list[Fitted]) -> list[Found]:
     found: list[Found] = [[] for _ in fitted]
-    for image, label, corners, confidence in zip(*predictor(np.stack([square for square, *_ in fitted])), strict=True):
+    squares = np.stack([square for square, *_ in fitted])
+    batch = 2 * predictor.batch_size(squares.shape[1])  # No training holds memory here, and small networks gain.
+    for image, label, corners, confidence in zip(*predictor(squares, batch), strict=True):
         _, (x1, y1, x2, y2), size = fitted[image]
         shares = ((corners - (x1, y1) * 2) / ((x2 - x1, y2 - y1) * 2)).clip(0, 1)
         if (shares[2:] > shares[:2]).all():

@@ -1,6 +1,6 @@
 """Roughly how long the runs that are left will take."""
 
-from statistics import fmean
+from statistics import fmean, median
 
 from repro.machine import cores
 from repro.runs.run import Run
@@ -18,7 +18,8 @@ def seconds_left(study: Study, runs: list[Run], devices: list[str]) -> float:
 
     def cost(run: Run) -> float:
         threads = run.record["hardware"]["threads"] if on_cpu else 1
-        return threads * sum(epoch["seconds"] for epoch in run.record["history"])
+        seconds = [epoch["seconds"] for epoch in run.record["history"]]
+        return threads * len(seconds) * median(seconds)  # A machine may have slept through an epoch.
 
     if study.finished():
         return sum(fmean(map(cost, study.finished(run.model) or study.finished())) for run in runs) / workers

@@ -89,6 +89,7 @@ def test_a_label_never_takes_the_photo_of_another_split(tmp_path):
         ("labels/one.txt", "0.0\t0.3\t0.3\t4e-1\t.4"),
         ("labels/one.txt", "0 0.1 0.1 0.5 0.2 0.3 0.5"),
         ("labels/classes.txt", "aphid\nred spider\n"),
+        ("classes.txt", "aphid\0\n\x1b[32mred spider\x1b[0m\n"),
         ("classes.txt", "1  aphid \t\r\n2  red spider\t\t\r\n"),
         ("data.yaml", "train: C:\\Users\\x\\train\nnames: {1: Red Spider, 0: aphid}".replace("Red S", "red s")),
     ],
@@ -131,6 +132,9 @@ def test_class_names_match_in_any_case(tmp_path):
             "not a box",
         ),
         (labelme, "one.json", '{"shapes": [', "not valid JSON"),
+        (labelme, "one.json", '{"shapes": [{"label": null, "points": []}]}', "no label"),
+        (coco, "a.json", '{"images": [], "annotations": [], "categories": [{"id": 1, "name": null}]}', "no name"),
+        (yolo, "data.yaml", "names:\n  0: aphid\n  1:\n", "each class a name"),
     ],
     ids=lambda value: getattr(value, "__name__", str(value)[:24]),
 )

@@ -37,8 +37,8 @@ def _from_yaml(file: File) -> list[str]:
         if set(names) != {str(index) for index in range(len(names))}:
             raise UserError(f"{file.name}: the keys under 'names' must count from 0 without gaps.")
         names = [names[str(index)] for index in range(len(names))]
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise UserError(f"{file.name}: 'names' must be a list of class names, such as [aphid, cutworm].")
+    if not isinstance(names, list) or not all(isinstance(name, str) and class_name(name) for name in names):
+        raise UserError(f"{file.name}: 'names' must give each class a name, as in [aphid, cutworm].")
     return [class_name(name) for name in names]
 
 

@@ -56,6 +56,8 @@ def coco_corners(bbox: Any, where: str) -> tuple[float, float, float, float]:
 def _read_coco_file(file: File, content: dict[str, Any], labels: Labels) -> None:
     names = {coco_id(category["id"]): class_name(category["name"]) for category in content["categories"]}
     for key, name in names.items():
+        if not name:
+            raise UserError(f"{file.name}: category {key} has no name. Give it one.")
         if key.isdecimal():
             labels.class_ids.setdefault(name, int(key))
     boxes: dict[str, list[Box]] = {coco_id(image["id"]): [] for image in content["images"]}
@@ -90,13 +92,15 @@ def read_coco(found: list[Document]) -> Labels:
 
 
 def _labelme_box(shape: dict[str, Any], where: str) -> Box | None:
-    kind, label = shape.get("shape_type") or "polygon", class_name(shape["label"] or "")
+    kind, label = shape.get("shape_type") or "polygon", class_name(shape["label"])
     if kind not in ("rectangle", "polygon", "circle", "mask", "oriented_rectangle", "rotation"):
         return None
     points = numbers([value for x, y in shape["points"] for value in (x, y)], where)
     corners = len(points) // 2
-    if not label or corners not in {"rectangle": (2, 4), "circle": (2,), "mask": (2,)}.get(kind, (max(corners, 3),)):
-        raise UserError(f"{where}: a {kind} with {corners} points and the label '{label}' is not a box.")
+    if not label:
+        raise UserError(f"{where} has no label. Give it one.")
+    if corners not in {"rectangle": (2, 4), "circle": (2,), "mask": (2,)}.get(kind, (max(corners, 3),)):
+        raise UserError(f"{where}: a {kind} with {corners} points is not a box.")
     if kind == "circle":
         x, y, radius = *points[:2], math.dist(points[:2], points[2:])
         return Box(label, (x - radius, y - radius, x + radius, y + radius))

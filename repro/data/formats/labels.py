@@ -1,6 +1,7 @@
 """What every format's reader returns."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -68,4 +69,5 @@ def around(points: Sequence[float]) -> tuple[float, float, float, float]:
 
 
 def class_name(text: Any) -> str:
-    return " ".join(str(text).split())
+    """Without the colour codes, control characters and extra spaces that would make one class look like two."""
+    return "" if text is None else " ".join(re.sub(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f]", " ", str(text)).split())
