@@ -20,7 +20,8 @@ def arguments(photos):
 def test_a_preempted_job_resumes_to_the_same_weights(arguments, tmp_path):
     command = start("train", [*arguments, *ON_SLURM, "--cpus", "2"], tmp_path / "slurm")
     wait_for(tmp_path / "slurm", "checkpoint.pt")
-    subprocess.run(["scancel", "--signal=USR2", "--name=repro"], check=True)  # Slurm's warning of pre-emption
+    job = next(tmp_path.glob("slurm/runs/slurm/*.out")).name.split("_")[0]
+    subprocess.run(["scancel", "--signal=USR2", job], check=True)  # Slurm's warning of pre-emption
     complaint = command.communicate(timeout=400)[1]
     assert command.returncode == 0, complaint
     assert "Requeued" in "".join(log.read_text() for log in tmp_path.glob("slurm/runs/slurm/*.out"))
