@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PHOTO_FIGURES := $(addprefix tobacco/figure,1 2 15 16) $(addprefix pest/figure,2 11)
 
-.PHONY: all install test lint figures check-tables bench gpu-check test-slurm
+.PHONY: all install test lint figures demo-figures check-tables bench gpu-check test-slurm
 
 all: install
 	$(BIN)/repro all
@@ -24,6 +25,13 @@ lint: install
 figures: install
 	$(BIN)/repro table --study reference > /dev/null
 	$(BIN)/repro report --study reference
+
+demo-figures: install
+	$(BIN)/repro all --study demo > /dev/null
+	mkdir -p figures/demo-examples
+	for figure in $(PHOTO_FIGURES); do \
+		cp figures/demo-$$figure.png figures/demo-examples/$$(echo $$figure | tr / -).png || exit 1; \
+	done
 
 check-tables: figures
 	@test -z "$$(git status --porcelain paper_tables)" || \

@@ -22,7 +22,8 @@ from repro.scoring.metrics import summarise
 from repro.scoring.outcomes import rank
 from repro.training import checkpoints, loop
 from repro.training.compute import Compute
-from repro.training.inference import Predictor, Thresholds
+from repro.training.inference import Predictor
+from repro.training.suppression import Thresholds
 
 
 def save_state(model: torch.nn.Module, path: Path) -> None:

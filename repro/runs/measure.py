@@ -15,7 +15,8 @@ from repro.papers.paper import COUNTED_AT, Paper
 from repro.papers.settings import Settings
 from repro.training import hardware
 from repro.training.compute import Compute
-from repro.training.inference import Predictor, Thresholds
+from repro.training.inference import Predictor
+from repro.training.suppression import Thresholds
 
 _TIMED_SECONDS = 0.5
 
@@ -29,7 +30,7 @@ def _latency(model: Detector, device: str) -> dict[str, Any]:
     pixels, times = torch.randint(256, (1, COUNTED_AT, COUNTED_AT, 3), dtype=torch.uint8), list[float]()
     while len(times) < 5 or sum(times[2:]) < _TIMED_SECONDS:
         started = time.perf_counter()
-        predictor.decoded(pixels)
+        predictor.decoded(pixels)[1].cpu()  # Waits for a GPU.
         times.append(time.perf_counter() - started)
     where = hardware.describe(device) + (f", {cores()} threads" if device == "cpu" else "")
     return {"latency_ms": round(1000 * statistics.median(times[2:]), 2), "latency_on": f"{where}, {precision}"}

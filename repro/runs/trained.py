@@ -12,7 +12,8 @@ from repro.runs.study import find_studies, studies_in
 from repro.runs.weights import load_model, read_about
 from repro.training.compute import Compute
 from repro.training.hardware import best_precision
-from repro.training.inference import Predictor, Thresholds
+from repro.training.inference import Predictor
+from repro.training.suppression import Thresholds
 
 DETECTION_IOU = 0.45
 

@@ -26,8 +26,9 @@ from repro.scoring.metrics import curves, summarise
 from repro.scoring.outcomes import Outcomes, rank
 from repro.training import hardware
 from repro.training.compute import Compute
-from repro.training.inference import Predictor, Thresholds
+from repro.training.inference import Predictor
 from repro.training.loop import Task, best_epoch, train
+from repro.training.suppression import Thresholds
 
 
 def _train(job: Job, compute: Compute, progress: Callable[[float], None]) -> None:

@@ -22,9 +22,10 @@ from repro.training.autoanchor import fit_anchors
 from repro.training.batches import Batches
 from repro.training.checkpoints import Checkpoints, snapshot
 from repro.training.compute import Compute
-from repro.training.inference import Predictor, Thresholds
+from repro.training.inference import Predictor
 from repro.training.learner import Learner
 from repro.training.recipe import Recipe
+from repro.training.suppression import Thresholds
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from torchvision.ops.boxes import _batched_nms_vanilla
 
 from repro.data.dataset import choose_photos
 from repro.data.protocol import Protocol
@@ -12,8 +11,9 @@ from repro.data.reading import read_dataset
 from repro.papers import PAPERS
 from repro.training import checkpoints
 from repro.training.compute import Compute
-from repro.training.inference import MAX_DETECTIONS, Predictor, Thresholds, suppress
+from repro.training.inference import Predictor
 from repro.training.loop import Task, train
+from repro.training.suppression import Thresholds
 from tests.support import MODELS, NARROW
 
 FP32 = Compute(torch.device("cpu"), torch.float32)
@@ -69,13 +69,3 @@ def test_detections_do_not_depend_on_the_batch(data):
     single, many = (predictor(data["test"].images, batch) for batch in (1, 5))
     assert len(single.image) == len(many.image) > 100
     assert np.allclose(single.confidence, many.confidence, rtol=1e-4)
-
-
-@pytest.mark.parametrize("spread", [15, 60, 600])
-def test_nms_of_the_best_few_is_nms_of_all(spread):
-    torch.manual_seed(spread)
-    start, scores = torch.rand(1500, 2) * spread, torch.rand(1500, 3)
-    boxes = torch.cat((start, start + 20 + 20 * torch.rand(1500, 2)), 1)
-    point, label = (scores > 0.001).nonzero(as_tuple=True)
-    kept = _batched_nms_vanilla(boxes[point], scores[point, label], label, 0.6)[:MAX_DETECTIONS]
-    assert suppress(boxes, scores, Thresholds(0.6))[2].tolist() == scores[point, label][kept].tolist()

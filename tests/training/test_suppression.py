@@ -1,0 +1,29 @@
+import pytest
+import torch
+from torchvision.ops.boxes import _batched_nms_vanilla
+
+from repro.training import suppression
+from repro.training.suppression import MAX_DETECTIONS, Thresholds, suppress
+
+
+@pytest.mark.parametrize("kind", ["cpu", "cuda"], ids=lambda kind: f"calls as large as on {kind}")
+@pytest.mark.parametrize("best_class_only", [False, True])
+def test_a_batch_gives_plain_nms_of_each_image(kind, best_class_only, monkeypatch):
+    monkeypatch.setitem(suppression._BOXES_AT_ONCE, "cpu", suppression._BOXES_AT_ONCE[kind])
+    torch.manual_seed(0)
+    spreads = torch.tensor([15, 60, 600, 15, 15, 15, 60])[:, None, None]
+    shares = torch.tensor([1, 1, 1, 0, 0.01, 0.01, 0.2])[:, None, None]
+    start = torch.rand(7, 1500, 2) * spreads
+    boxes = torch.cat((start, start + 20 + 20 * torch.rand_like(start)), 2)
+    scores = torch.rand(7, 1500, 3) * (torch.rand(7, 1500, 3) < shares)
+    image, *found = suppress(boxes, scores, Thresholds(0.6, best_class_only=best_class_only))
+    for index, (corners, own) in enumerate(zip(boxes, scores, strict=True)):
+        point, label = (own > 0.001).logical_and(own >= own.amax(1, True) * best_class_only).nonzero(as_tuple=True)
+        kept = _batched_nms_vanilla(corners[point], own[point, label], label, 0.6)[:MAX_DETECTIONS]
+        expected = label[kept], corners[point[kept]], own[point, label][kept]
+        assert all(column[image == index].equal(wanted) for column, wanted in zip(found, expected, strict=True))
+
+
+def test_a_batch_with_nothing_in_it():
+    found = suppress(torch.zeros(2, 5, 4), torch.zeros(2, 5, 3), Thresholds(0.6))
+    assert [column.shape for column in found] == [(0,), (0,), (0, 4), (0,)]
