@@ -51,7 +51,7 @@ def check(path: str, classes: str | None, out: Path, form: str) -> None:
     click.echo(
         f"\n{found['duplicate_images']} photos are in {found['duplicate_groups']} groups of copies. "
         f"{found['duplicate_groups_across_splits']} groups span the given splits, and "
-        f"{found['duplicate_groups_across_classes']} span classes.\n\n{len(found['problems'])} problems"
+        f"{found['duplicate_groups_across_classes']} span classes.\n\nProblems: {len(found['problems'])}"
     )
     for problem in found["problems"]:
         line = f":{problem['line']}" if problem["line"] else ""

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from repro.data.protocol import TILE_SHARES
+
 # The side of the meeting point that each tile lies on, in x and y: 0 before it, 1 after it.
 SIDES = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 MIN_SIDE, MAX_ASPECT, MIN_AREA_LEFT = 2.0, 20.0, 0.1
@@ -30,7 +32,7 @@ def filled_layout(photo_sizes: np.ndarray, size: int, rng: np.random.Generator) 
     Source points are shares of the photo. `photo_sizes` is (N, 4, 2).
     """
     count = len(photo_sizes)
-    centres = (rng.uniform(0.35, 0.65, (count, 2)) * size).round()
+    centres = (rng.uniform(*TILE_SHARES, (count, 2)) * size).round()
     windows = quadrants(centres, size)
     room = windows[..., 2:] - windows[..., :2]
     scale = photo_sizes * (room / photo_sizes).max(-1, keepdims=True) * rng.uniform(1.0, 1.2, (count, 4, 1))

@@ -1,6 +1,10 @@
 """The numbers that turn photos into a paper's dataset."""
 
+import math
 from dataclasses import dataclass
+
+TILE_SHARES = (0.35, 0.65)  # of a mosaic's side
+STRIDE = 32  # the networks' largest
 
 
 @dataclass(frozen=True)
@@ -11,3 +15,8 @@ class Protocol:
     test_share: float
     unseen_limit: int = 1000
     data_seed: int = 0
+
+    @property
+    def photo_size(self) -> int:
+        """The side at which to show a model one photo. Mosaics taught it nothing larger than their largest tile."""
+        return math.ceil(self.image_size * TILE_SHARES[1] / STRIDE) * STRIDE if self.mosaics else self.image_size

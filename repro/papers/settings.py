@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal, get_args, get_type_hints
 
-from repro.data.protocol import Protocol
+from repro.data.protocol import STRIDE, Protocol
 from repro.errors import UserError, unknown
 from repro.models.design import Design
 from repro.training.recipe import Recipe
@@ -78,8 +78,8 @@ class Settings:
                 raise unknown("setting", key, kinds)
             values[key] = _parse(key, text, kinds[key])
         settings = self.changed(**values)
-        if settings.protocol.image_size % 32:
-            raise UserError("--set image_size takes a multiple of 32, the networks' largest stride.")
+        if settings.protocol.image_size % STRIDE:
+            raise UserError(f"--set image_size takes a multiple of {STRIDE}, the networks' largest stride.")
         if 0 < settings.protocol.mosaics < 10:
             raise UserError("--set mosaics takes 0, for whole photos, or at least 10.")
         return settings

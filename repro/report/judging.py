@@ -39,8 +39,8 @@ class Evidence:
 
     @property
     def numbers(self) -> str:
-        interval = f" [{self.bounds[0]:+.1f}, {self.bounds[1]:+.1f}]" if self.bounds else ""
-        return "" if self.estimate is None else f"{self.estimate:+.1f}{interval}"
+        interval = f" [{self.bounds[0]:+z.1f}, {self.bounds[1]:+z.1f}]" if self.bounds else ""
+        return "" if self.estimate is None else f"{self.estimate:+z.1f}{interval}"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from repro.machine import cores, note
 from repro.models.detector import Detector
 from repro.models.spec import ModelSpec
 from repro.papers import PAPERS, choose_models, choose_papers
+from repro.papers.settings import Settings
 from repro.runs.study import find_studies, studies_in
 from repro.runs.weights import load_model, read_about
 from repro.training.compute import Compute
@@ -23,13 +24,14 @@ class Trained:
     name: str  # the run's, which tells one model's outputs from another's
     model: Detector
     classes: list[str]
-    image_size: int
+    image_size: int  # for one whole photo
 
     @classmethod
     def load(cls, weights: Path, spec: ModelSpec) -> "Trained":
         about = read_about(weights)
         name = weights.resolve().parent.name if weights.stem == "weights" else weights.stem
-        return cls(name, load_model(weights, spec), about["classes"], about["settings"]["image_size"])
+        size = Settings.from_flat(about["settings"]).protocol.photo_size
+        return cls(name, load_model(weights, spec), about["classes"], size)
 
     def predictor(self, device: str, confidence: float, precision: str | None = None) -> Predictor:
         compute = Compute.start(device, precision or best_precision(device), cores())

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+from dataclasses import asdict
 
 import numpy as np
 import onnxruntime
@@ -9,8 +10,10 @@ import torch
 from PIL import Image
 
 from repro.opencv import cv2
+from repro.papers import PAPERS
 from repro.runs.export import export_onnx
 from repro.runs.trained import Trained
+from repro.runs.weights import save_weights
 from tests.support import MODELS, NARROW, PUBLISHED_MODELS, repro, texture
 
 # An export takes several seconds. These hold every kind of block, and REPRO_EXPORT_ALL=1 runs the rest.
@@ -39,6 +42,14 @@ def test_photos_get_boxes_in_their_own_pixels(finished, tmp_path):
     assert boxes["a.png"] == boxes["虫/a.PNG"] and len(boxes) == 3
     assert np.allclose(np.max(boxes["large.png"], 0)[2:], 10 * np.max(boxes["a.png"], 0)[2:], rtol=0.05)
     assert Image.open(table.parent / "虫" / "a.PNG.jpg").size == (64, 32)
+
+
+@pytest.mark.parametrize(("model", "mosaics", "size"), [("yolov8l", 4000, 160), ("yolov5m", 0, 224)])
+def test_a_photo_is_shown_at_the_size_that_training_showed_photos(model, mosaics, size, tmp_path):
+    settings = PAPERS["tobacco"].profiles["paper"].changed(**asdict(NARROW), mosaics=mosaics)
+    about = {"format": 1, "classes": ["a"], "settings": settings.flat()}
+    save_weights(tmp_path / "weights", MODELS[model].build(1, NARROW), about)
+    assert Trained.load(tmp_path / "weights", MODELS[model]).image_size == size
 
 
 def test_video(finished, tmp_path):
