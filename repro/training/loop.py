@@ -90,7 +90,7 @@ def train(
     with Checkpoints(checkpoint) as checkpoints:
         if saved := checkpoints.load():
             learner.load_state_dict(saved["learner"])
-            history, best = saved["history"], saved["best"]
+            history, best = saved["history"], saved["best"] or saved["learner"]["average"]
             torch.set_num_threads(saved["threads"])  # The order of sums, and so the weights, depend on it.
         for epoch in range(len(history), recipe.epochs):
             started = time.perf_counter()
@@ -100,9 +100,9 @@ def train(
             detections = Predictor(learner.average, compute, Thresholds(recipe.nms_iou))(monitored.images)
             scores = summarise(rank(detections, truth, task.convention), task.convention)
             history.append({"epoch": epoch + 1, **losses, **scores, "seconds": time.perf_counter() - started})
-            if best_epoch(history) == epoch + 1:
+            if is_best := best_epoch(history) == epoch + 1:  # A checkpoint then needs these weights only once.
                 best = snapshot(learner.average.state_dict())
-            state = {"learner": learner.state_dict(), "history": history, "best": best}
+            state = {"learner": learner.state_dict(), "history": history, "best": None if is_best else best}
             checkpoints.offer(state | {"threads": torch.get_num_threads()})
 
     learner.average.load_state_dict(best)
