@@ -21,7 +21,7 @@ class Dataset:
     classes: list[str]
     protocol: Protocol
     parts: dict[str, list[Photo]]  # train, test and unseen. Mosaics are split later, so their test part is empty.
-    counts: list[dict[str, Any]]  # per class: photos wanted, drawn and unseen
+    counts: list[dict[str, Any]]  # per class: the photos wanted, and those drawn and unseen that show it
 
     @cached_property
     def photos(self) -> list[Photo]:
@@ -87,8 +87,8 @@ def choose_photos(collection: Collection, protocol: Protocol, class_shares: Sequ
         {
             "class": name,
             "wanted": wanted[label],
-            "drawn": len(drawn.get(label, [])),
-            "unseen": len(unseen.get(label, [])),
+            "drawn": sum(label in photo.labels for photo in (*train, *test)),
+            "unseen": sum(label in photo.labels for photo in parts["unseen"]),
         }
         for label, name in enumerate(classes)
     ]

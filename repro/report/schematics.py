@@ -27,10 +27,9 @@ def network(study: Study, spec: outputs.Diagram) -> Drawing:
 
 def workflow(study: Study, spec: outputs.Workflow) -> Drawing:
     images, recipe = study.data["images"], study.settings.recipe
-    photos = sum(row["drawn"] + row["unseen"] for row in study.data["photos"])
     models = range(4, 4 + len(study.paper.models))
     nodes = [
-        Node("input", f"{photos} labelled photos\n{len(study.classes)} classes", []),
+        Node("input", f"Labelled photos\n{len(study.classes)} classes", []),
         Node("Conv", f"Training set\n{images['train']} images", [0]),
         Node("Conv", f"The paper's test set\n{images['test']} images", [0]),
         Node("Conv", f"Unseen photos\n{images['unseen']} images", [0]),

@@ -43,6 +43,11 @@ def test_a_shortfall_takes_all_but_the_unseen_fifth_and_says_so():
     assert dataset.shortfalls == ["Class 0 has 80 of the 102 photos wanted"]
 
 
+def test_counts_are_of_labels_where_copies_are_filed_under_two_classes():
+    dataset = choose_photos(collection([100, 10], np.r_[np.arange(100) // 2, :10]), PEST, ())
+    assert [row["drawn"] + row["unseen"] for row in dataset.counts] == [100, 10]
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_no_group_is_on_both_sides(seed):
     rng = np.random.default_rng(seed)

@@ -26,6 +26,8 @@ _PUBLISHED = Settings(
 )
 # The published anchors put most boxes on the coarsest level, where a small image has few cells to learn from.
 _SHORT = {"batch": 16, "final_lr_share": 0.05, "anchor_class_gain": 2.0, "objectness_gain": 4.0, "autoanchor": "always"}
+# C3TR has no normalisation. Without these, AdamW blows its attention up after some 1,500 steps.
+_STEADY = {"lr": 0.001, "weight_decay": 0.2, "clip_norm": 10.0}
 
 PAPER = Paper(
     name="pest",
@@ -51,7 +53,7 @@ PAPER = Paper(
     data_is_ip102=False,
     profiles={
         "paper": _PUBLISHED,
-        "quick": shortened(_PUBLISHED, **_SHORT, epochs=160),
+        "quick": shortened(_PUBLISHED, **_SHORT, **_STEADY, epochs=200),
         "demo": shortened(_PUBLISHED, **_SHORT, epochs=24, image_size=96, photos=480),
     },
     tables={
