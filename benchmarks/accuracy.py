@@ -15,7 +15,7 @@ SEEDS = 3
 
 
 def accuracy(source: Collection, folder: Path, device: str) -> Iterator[dict[str, Any]]:
-    work = prepare(source, "yolov8n.yaml", Protocol(128, 460, 4000, 0.2), replace(SHORT, epochs=6), folder, device)
+    work = prepare(source, "yolov8n.yaml", Protocol(128, 460, 2000, 0.2), replace(SHORT, epochs=6), folder, device)
     for seed in range(SEEDS):
         for side, train in (("ours", ours.train), ("peer", peer.train)):
             alone(train, replace(work, seed=seed), best_precision(device), folder / "weights")

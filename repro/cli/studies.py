@@ -73,6 +73,7 @@ def _publish(plans: "list[Plan]", out: Path, device: str) -> list[str]:
 def _run(stage: "Stage", dry_run: bool, launcher: str, device: str | None, **given: Any) -> None:
     from repro.runs.pipeline import announce, carry_out
     from repro.runs.plan import make_plans
+    from repro.runs.reference import adopt_reference
     from repro.runs.slurm import SlurmOptions
 
     partition, minutes, gpus, cpus = (given.pop(name) for name in ("partition", "minutes", "gpus", "cpus"))
@@ -82,6 +83,8 @@ def _run(stage: "Stage", dry_run: bool, launcher: str, device: str | None, **giv
         device = "cpu" if slurm.gpus == "0" else "cuda"
     request = options.request(device=device, remote=bool(slurm), **given)
     plans = make_plans(request)
+    for plan in () if dry_run else plans:
+        adopt_reference(plan.study)
     announce(plans, stage, request.devices)
     if dry_run:
         for plan in plans:

@@ -5,7 +5,7 @@ are copies if the corners line up under one affine map, and the pictures then ag
 watermark passes the first test only.
 """
 
-from itertools import pairwise
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -94,17 +94,28 @@ def is_copy(first: Features, second: Features) -> bool:
 
 
 def _votes(photos: list[Features]) -> csr_array:
-    """How often two photos have a 32-bit piece of a descriptor in common. Sorting finds that in near-linear time."""
+    """How often a photo and a later one share a 32-bit piece of a descriptor. Sorting takes near-linear time."""
     lists = [corners.descriptors for photo in photos for corners in (photo.corners, photo.mirrored)]
     owners = np.repeat(np.arange(len(lists), dtype=np.uint64) // 2, [len(descriptors) for descriptors in lists])
-    votes = csr_array((len(photos), len(photos)), dtype=np.int32)
+    votes = csr_array((len(photos), len(photos)), dtype=np.int16)
     for piece in np.concatenate(lists).view("<u4").T:
-        keys = np.sort(piece.astype(np.uint64) << 32 | owners)
+        keys, pairs = np.sort(piece.astype(np.uint64) << 32 | owners), []
         for reach in range(1, _BUCKET_REACH + 1):
             at = np.flatnonzero((keys[:-reach] >> 32 == keys[reach:] >> 32) & (keys[:-reach] != keys[reach:]))
-            ends = keys[at].astype(np.int32), keys[at + reach].astype(np.int32)
-            votes += csr_array((np.ones(len(at), np.int32), ends), votes.shape)
-    return (votes + votes.T).tocsr()
+            pairs.append(np.stack((keys[at], keys[at + reach])).astype(np.int32))
+        ends = np.hstack(pairs)
+        votes += csr_array((np.ones(ends.shape[1], np.int16), tuple(ends)), votes.shape)
+    return votes
+
+
+def _nearest_in_corners(photos: list[Features], count: int) -> Iterator[list[int]]:
+    later = _votes(photos)
+    halves = later.tocsc(), later  # Their sum would take several times the memory.
+    for index in range(len(photos)):
+        rows = [(half, slice(*half.indptr[index : index + 2])) for half in halves]
+        others = np.concatenate([half.indices[row] for half, row in rows])
+        votes = np.concatenate([half.data[row] for half, row in rows])
+        yield others[np.argsort(-votes, kind="stable")[:count]].tolist()
 
 
 def _nearest_in_colour(photos: list[Features], count: int) -> list[list[int]]:
@@ -117,10 +128,9 @@ def _nearest_in_colour(photos: list[Features], count: int) -> list[list[int]]:
 def partial_copies(photos: list[Features]) -> np.ndarray:
     """Pairs (2, n) of indices."""
     count = min(max(MIN_NEIGHBOURS, min(COMPARISONS // len(photos), 32)), len(photos) - 1)
-    votes, by_colour = _votes(photos), _nearest_in_colour(photos, count)
+    by_colour = _nearest_in_colour(photos, count)
     partners: list[set[int]] = [set() for _ in photos]
-    for index, (start, end) in enumerate(pairwise(votes.indptr)):
-        by_corners = votes.indices[start + np.argsort(-votes.data[start:end], kind="stable")[:count]].tolist()
+    for index, by_corners in enumerate(_nearest_in_corners(photos, count)):
         for other in {*by_corners, *by_colour[index]} - {index}:
             partners[min(index, other)].add(max(index, other))
 

@@ -44,7 +44,7 @@ def by_epoch(study: Study, spec: outputs.Plot, models: list[str]) -> Drawing:
             )
             values += _rows("epoch", epochs, per_seed, model=study.title(model), measure=measure)
         axes.set(ylabel=NAMES[measure], ylim=(0, 1.02), xlabel="Epoch" if measure.startswith("map") else "")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         axes.grid()
     figure.legend(lines.values(), lines.keys(), loc="outside right center")
     monitored, total = study.settings.recipe.monitor_images, study.data["images"]["test"]

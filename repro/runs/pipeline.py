@@ -7,7 +7,6 @@ from repro.runs.estimate import duration, seconds_left
 from repro.runs.job import Stage
 from repro.runs.launch import launch, slots_for
 from repro.runs.plan import Plan, save_study
-from repro.runs.reference import adopt_reference
 from repro.runs.slurm import SlurmOptions, launch_on_slurm
 from repro.runs.study import Study
 
@@ -34,7 +33,6 @@ def carry_out(plans: list[Plan], stage: Stage, devices: list[str], slurm: SlurmO
     if stage == "evaluate" and (untrained := [job.run for job in everything if job.is_left("train")]):
         raise UserError(f"{untrained[0].label} is not trained. Run `repro train` with the same options first.")
     for plan in plans:
-        adopt_reference(plan.study)
         save_study(plan.study)
         build_dataset(plan)
     if not (jobs := [job for job in everything if job.is_left(stage)]):
