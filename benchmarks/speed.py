@@ -47,14 +47,15 @@ def _training(name: str, work: Workload, variants: bool) -> Iterator[Row]:
         yield _row(f"{name}-fp32", images, _epochs(alone(ours.train, work, "fp32", spare)), theirs)
 
 
-def _inference(suffix: str, work: Workload, source: Collection) -> Iterator[Row]:
-    """Both sides get the weights that our training left."""
+def _inference(suffix: str, work: Workload, source: Collection, scored: bool) -> Iterator[Row]:
+    """Both sides get the weights that our training left. `scored` adds their mAP, if it was long enough to have one."""
     precision, weights, photos = best_precision(work.device), work.folder / "weights", work.folder / "photos"
     images = len(work.images("test"))
     row = _row(
         f"evaluate{suffix}", images, alone(ours.evaluate, work, precision, weights), alone(peer.evaluate, work, weights)
     )
-    yield row | {f"map50_{kind}": alone(ours.score, work, kind, weights)["test"] for kind in {precision, "fp32"}}
+    kinds = {precision, "fp32"} if scored else set()
+    yield row | {f"map50_{kind}": alone(ours.score, work, kind, weights)["test"] for kind in kinds}
     photos.mkdir()
     for index, photo in enumerate(chosen := source.photos[:images]):
         shutil.copyfile(photo.path, photos / f"{index}{Path(photo.path).suffix}")
@@ -67,13 +68,13 @@ def large(source: Collection, folder: Path, device: str) -> Iterator[Row]:
     protocol = Protocol(224, 460, 320 if device == "cpu" else 4000, 0.2)
     work = prepare(source, "yolov8l.yaml", protocol, Recipe(epochs=4), folder, device)
     yield from _training("train-yolov8l", work, variants=True)
-    yield from _inference("", work, source)
+    yield from _inference("", work, source, scored=False)
 
 
 def small(source: Collection, folder: Path, device: str) -> Iterator[Row]:
     work = prepare(source, "yolov8n.yaml", Protocol(128, 460, 2000, 0.2), SHORT, folder, device)
     yield from _training("train-yolov8n", work, variants=True)
-    yield from _inference("-yolov8n", work, source)
+    yield from _inference("-yolov8n", work, source, scored=True)
 
 
 def mosaic(source: Collection, folder: Path, device: str) -> Iterator[Row]:

@@ -40,10 +40,11 @@ def utilisation(device: str) -> Iterator[dict[str, Any]]:
     compute = Compute.start(device, best_precision(device), cores())
     side, count = (3072, 16) if device == "cpu" else (16384, 32)
     matrix = torch.randn(side, side, device=compute.device, dtype=compute.dtype)
-    rate = 2 * side**3 / 1e9 / median_seconds(lambda: (matrix @ matrix)[0, 0].item(), repeats=5)
     batch = random_batch(count, IMAGE_SIZE, compute)
     for spec in (spec for paper in PAPERS.values() for spec in paper.models):
         model = spec.build(4, Design())
         work = _PASSES * gflops(model.fused(), IMAGE_SIZE)
         speed = count / median_seconds(partial(_step, Learner(model, Recipe(), compute, IMAGE_SIZE), *batch))
+        # Beside each model: a machine's rate drifts, and is low in a process's first second.
+        rate = 2 * side**3 / 1e9 / median_seconds(lambda: (matrix @ matrix.T)[0, 0].item(), repeats=5)
         yield {"model": spec.name, "images_per_s": speed, "matmul_gflop_per_s": rate, "share": speed * work / rate}
