@@ -6,7 +6,7 @@ from typing import Any
 
 from repro.data.pairing import given_split
 from repro.data.photos import Collection, Problem
-from repro.data.splits import MIN_DISTINCT_PHOTOS, distinct_photos
+from repro.data.splits import MIN_DISTINCT_PHOTOS, distinct_photos, photos_per_class
 
 
 def audit(collection: Collection) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def audit(collection: Collection) -> dict[str, Any]:
         }
         for group in copies
     ]
-    images = Counter(label for photo in photos for label in set(photo.labels))
+    images = photos_per_class(photos)
     boxes, distinct = Counter(label for photo in photos for label in photo.labels), distinct_photos(collection)
     classes = {
         name: {

@@ -99,12 +99,11 @@ def _votes(photos: list[Features]) -> csr_array:
     owners = np.repeat(np.arange(len(lists), dtype=np.uint64) // 2, [len(descriptors) for descriptors in lists])
     votes = csr_array((len(photos), len(photos)), dtype=np.int16)
     for piece in np.concatenate(lists).view("<u4").T:
-        keys, pairs = np.sort(piece.astype(np.uint64) << 32 | owners), []
+        keys = np.sort(piece.astype(np.uint64) << 32 | owners)
         for reach in range(1, _BUCKET_REACH + 1):
             at = np.flatnonzero((keys[:-reach] >> 32 == keys[reach:] >> 32) & (keys[:-reach] != keys[reach:]))
-            pairs.append(np.stack((keys[at], keys[at + reach])).astype(np.int32))
-        ends = np.hstack(pairs)
-        votes += csr_array((np.ones(ends.shape[1], np.int16), tuple(ends)), votes.shape)
+            ends = keys[at].astype(np.int32), keys[at + reach].astype(np.int32)
+            votes += csr_array((np.ones(len(at), np.int16), ends), votes.shape)
     return votes
 
 

@@ -83,13 +83,9 @@ def choose_photos(collection: Collection, protocol: Protocol, class_shares: Sequ
     else:
         train, test = splits.train_and_test(drawn, protocol.test_share, rng)
     parts = {"train": train, "test": test, "unseen": [photo for photos in unseen.values() for photo in photos]}
+    used, held_out = splits.photos_per_class([*train, *test]), splits.photos_per_class(parts["unseen"])
     counts = [
-        {
-            "class": name,
-            "wanted": wanted[label],
-            "drawn": sum(label in photo.labels for photo in (*train, *test)),
-            "unseen": sum(label in photo.labels for photo in parts["unseen"]),
-        }
+        {"class": name, "wanted": wanted[label], "drawn": used[label], "unseen": held_out[label]}
         for label, name in enumerate(classes)
     ]
     return Dataset(classes, protocol, parts, counts)

@@ -1,7 +1,7 @@
 """Setting the unseen photos aside, and drawing a paper's photos from the rest."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,11 +21,15 @@ class Split(NamedTuple):
     unseen: dict[int, list[Photo]]
 
 
+def photos_per_class(photos: Iterable[Photo]) -> Counter[int]:
+    return Counter(label for photo in photos for label in set(photo.labels))
+
+
 def _groups_by_class(photos: list[Photo]) -> dict[int, list[list[Photo]]]:
     groups = defaultdict(list)
     for photo in photos:
         groups[photo.group].append(photo)
-    frequency = Counter(label for photo in photos for label in set(photo.labels))
+    frequency = photos_per_class(photos)
     by_class = defaultdict(list)
     for group in groups.values():
         labels = {label for photo in group for label in photo.labels}
