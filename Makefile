@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+REFERENCES := reference $(if $(wildcard repro/runs/reference/studies/reference-paper-*),reference-paper)
 PHOTO_FIGURES := $(addprefix tobacco/figure,1 2 15 16) $(addprefix pest/figure,2 11)
 
 .PHONY: all install test lint figures demo-figures check-tables bench gpu-check test-slurm
@@ -23,8 +24,9 @@ lint: install
 	$(BIN)/mypy repro benchmarks
 
 figures: install
-	$(BIN)/repro table --study reference > /dev/null
-	$(BIN)/repro report --study reference
+	for study in $(REFERENCES); do \
+		$(BIN)/repro table --study $$study > /dev/null && $(BIN)/repro report --study $$study || exit 1; \
+	done
 
 demo-figures: install
 	$(BIN)/repro all --study demo > /dev/null

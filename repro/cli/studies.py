@@ -82,9 +82,7 @@ def _run(stage: "Stage", dry_run: bool, launcher: str, device: str | None, **giv
         slurm = SlurmOptions(partition, minutes, "0" if device == "cpu" else gpus, cpus)
         device = "cpu" if slurm.gpus == "0" else "cuda"
     request = options.request(device=device, remote=bool(slurm), **given)
-    plans = make_plans(request)
-    for plan in () if dry_run else plans:
-        adopt_reference(plan.study)
+    plans = [adopt_reference(plan, dry_run) for plan in make_plans(request)]
     announce(plans, stage, request.devices)
     if dry_run:
         for plan in plans:

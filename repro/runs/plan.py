@@ -21,7 +21,7 @@ from repro.papers.paper import Paper
 from repro.papers.settings import Settings
 from repro.runs.formats import FORMAT, REVISION, read_stored
 from repro.runs.job import Job
-from repro.runs.study import Study, manifest_path
+from repro.runs.study import REFERENCE_NAMES, Study, manifest_path
 from repro.training.hardware import best_precision
 
 _DEFAULT_SEEDS = {"demo": 1, "quick": 1, "paper": 3}
@@ -80,7 +80,7 @@ def _study_name(request: Request, paper: Paper, automatic: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,79}", request.study):
         raise UserError(f"--study '{request.study}' cannot name a folder. Use letters, digits, '-', '_' and '.'.")
     longer = f"{request.study}-{paper.name}"
-    shared = len(request.papers) > 1 or request.study == "reference"
+    shared = len(request.papers) > 1 or request.study in REFERENCE_NAMES.values()
     return longer if shared or manifest_path(request.out / "runs", longer).exists() else request.study
 
 

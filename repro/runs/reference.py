@@ -1,16 +1,18 @@
 """Moving a study's records between a user's runs/ and the reference study in the package.
 
-python -m repro.runs.reference OUT STUDY    makes that study the reference of its paper
+python -m repro.runs.reference OUT STUDY    makes that study the reference of its paper and profile
 """
 
 import re
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from repro.files import atomic, write_json
+from repro.runs.plan import Plan
 from repro.runs.run import RECORD_FILES
-from repro.runs.study import REFERENCE, Study, manifest_path, studies_in
+from repro.runs.study import REFERENCE, REFERENCE_NAMES, Study, manifest_path, studies_in
 
 
 def copy_records(study: Study, root: Path, name: str) -> None:
@@ -28,16 +30,27 @@ def copy_records(study: Study, root: Path, name: str) -> None:
     write_json(manifest_path(root, name), study.manifest | {"name": name, "models": models, "command": command})
 
 
-def adopt_reference(study: Study) -> None:
-    """A study that bears a reference's name and settings goes on from its records."""
-    for shipped in studies_in(REFERENCE):
-        same = (shipped.name, shipped.manifest["identity"]) == (study.name, study.manifest["identity"])
-        if same and not manifest_path(study.root, study.name).exists():
-            copy_records(shipped, study.root, study.name)
+def _starting_point(study: Study) -> Study | None:
+    """A new study that bears a reference's name and settings goes on from its records."""
+    shipped = {(found.name, found.manifest["identity"]): found for found in studies_in(REFERENCE)}
+    is_new = not manifest_path(study.root, study.name).exists()
+    return shipped.get((study.name, study.manifest["identity"])) if is_new else None
+
+
+def adopt_reference(plan: Plan, dry_run: bool) -> Plan:
+    """A dry run reads the shipped records where they are, and any other copies them."""
+    if not (shipped := _starting_point(plan.study)):
+        return plan
+    if not dry_run:
+        copy_records(shipped, plan.study.root, shipped.name)
+        return plan
+    runs = {run.folder.name: run for run in shipped.runs}
+    jobs = [replace(job, run=runs.get(job.run.folder.name, job.run)) for job in plan.jobs]
+    return replace(plan, study=shipped, jobs=jobs)
 
 
 def publish(study: Study) -> None:
-    copy_records(study, REFERENCE, f"reference-{study.paper.name}")
+    copy_records(study, REFERENCE, f"{REFERENCE_NAMES[study.profile]}-{study.paper.name}")
     listed = {run.folder for shipped in studies_in(REFERENCE) for run in shipped.runs}
     for folder in set((REFERENCE / "records").iterdir()) - listed:
         shutil.rmtree(folder)

@@ -14,6 +14,7 @@ from repro.runs.run import Run
 from repro.scoring.conventions import COCO, Convention
 
 REFERENCE = Path(__file__).parent / "reference"  # Laid out like a user's runs/.
+REFERENCE_NAMES = {"quick": "reference", "paper": "reference-paper"}  # by profile. The paper's name follows.
 
 
 def manifest_path(root: Path, name: str) -> Path:
@@ -110,7 +111,8 @@ def studies_in(root: Path) -> list[Study]:
 
 def find_studies(out: Path, papers: list[Paper], name: str | None) -> list[Study]:
     """One study for each paper that has one: the named one, or the latest on real data, or the reference."""
-    everything = [*studies_in(out / "runs"), *studies_in(REFERENCE)]
+    shipped = sorted(studies_in(REFERENCE), key=lambda study: study.profile != "quick")  # It has every model.
+    everything = [*studies_in(out / "runs"), *shipped]
     found = []
     for paper in papers:
         own = [study for study in everything if study.paper is paper]

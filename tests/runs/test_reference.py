@@ -1,0 +1,45 @@
+"""Shipping a study's records, and going on from them."""
+
+import shutil
+
+import pytest
+
+from repro.runs import reference
+from repro.runs import study as stored
+from repro.runs.study import studies_in
+from tests.support import TINY, real_data, repro, repro_json
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    """A copy of the shipped records, in their place."""
+    copy = shutil.copytree(stored.REFERENCE, tmp_path / "package")
+    for module in (reference, stored):
+        monkeypatch.setattr(module, "REFERENCE", copy)
+    return copy
+
+
+def test_the_shipped_records_count_as_done_on_their_own_photos(tmp_path):
+    same = ["--data", real_data("ip102-rice14"), "--classes", "0,3,10,11", "--models", "yolov8l"]
+    same += ["--study", "reference", "--profile", "quick", "--set=precision=bf16", "--out", tmp_path]
+    assert "1 done, 0 running, 0 failed, 0 to do" in repro("train", *same, "--dry-run").stdout
+    assert not list(tmp_path.iterdir())
+    assert "0 of 1 runs to do" in repro("train", *same).stderr
+
+
+def test_a_study_at_the_paper_profile_ships_beside_the_quick_one(package, photos, tmp_path):
+    before = {study.name: len(study.finished()) for study in studies_in(package)}
+    same = ["--data", photos, "--models", "yolov8l", "--profile", "paper", *TINY, "--set=mosaics=20", "--seeds"]
+    for stage in ("train", "evaluate"):
+        repro(stage, *same, 1, "--out", tmp_path / "first")
+    reference.publish(studies_in(tmp_path / "first" / "runs")[0])
+    after = {study.name: len(study.finished()) for study in studies_in(package)}
+    assert after == before | {"reference-paper-tobacco": 1}
+    assert not list(package.rglob("*.safetensors"))
+
+    elsewhere = ["--out", tmp_path / "second"]
+    assert repro_json("table", "--paper", "tobacco", "--table", 2, *elsewhere)[0]["study"] == "reference-tobacco"
+    assert "1 done, 0 running, 0 failed, 1 to do" in (
+        repro("all", *same, 2, "--study", "reference-paper", "--dry-run", *elsewhere).stdout
+    )
+    assert not (tmp_path / "second" / "runs").exists()
