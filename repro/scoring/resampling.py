@@ -13,7 +13,7 @@ RESAMPLES = 400
 
 def draw_weights(groups: np.ndarray, resamples: int = RESAMPLES, seed: int = 0) -> np.ndarray:
     """(1 + resamples, group numbers). The first row is the set as it stands."""
-    weights = np.zeros((1 + resamples, groups.max() + 1))
+    weights = np.zeros((1 + resamples, groups.max() + 1), order="F")  # Sparse products would copy any other.
     weights[0, groups] = 1
     weights[1:, groups] = np.random.default_rng(seed).multinomial(
         len(groups), [1 / len(groups)] * len(groups), resamples
@@ -35,9 +35,9 @@ def _truths(outcomes: Outcomes, weights: np.ndarray) -> np.ndarray:
 
 
 def _running_counts(hits: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
-    """Hits and misses so far. A run of misses is one step, which changes no AP and is far shorter."""
+    """Hits and misses so far. A run of either is one step, which changes no AP and is far shorter."""
     is_hit = hits == HIT
-    starts = is_hit | np.concatenate(([True], is_hit[:-1]))[: len(hits)]
+    starts = np.diff(is_hit, prepend=~is_hit[:1])
     steps, shape = starts.cumsum() - 1, (starts.sum(), weights.shape[1])
     counts = (csr_array((np.ones(own.sum()), (steps[own], groups[own])), shape) for own in (is_hit, hits == MISS))
     return [np.ascontiguousarray((count @ weights.T).T).cumsum(1) for count in counts]
