@@ -1,14 +1,13 @@
-"""Moving a study's records between a user's runs/ and the reference study in the package.
-
-python -m repro.runs.reference OUT STUDY    makes that study the reference of its paper and profile
-"""
+"""Moving a study's records between a user's runs/ and the reference study in the package."""
 
 import re
 import shutil
-import sys
 from dataclasses import replace
 from pathlib import Path
 
+import click
+
+from repro.errors import UserError, unknown
 from repro.files import atomic, write_json
 from repro.runs.plan import Plan
 from repro.runs.run import RECORD_FILES
@@ -50,11 +49,32 @@ def adopt_reference(plan: Plan, dry_run: bool) -> Plan:
 
 
 def publish(study: Study) -> None:
+    """Takes the place of the shipped study of that paper and profile."""
+    if study.is_demo or study.profile not in REFERENCE_NAMES:
+        profiles = " or ".join(REFERENCE_NAMES)
+        raise UserError(f"'{study.name}' cannot be a reference: that takes real photos at the {profiles} profile.")
+    if not study.finished():
+        raise UserError(f"'{study.name}' has no finished run. Run `repro all` first.")
     copy_records(study, REFERENCE, f"{REFERENCE_NAMES[study.profile]}-{study.paper.name}")
     listed = {run.folder for shipped in studies_in(REFERENCE) for run in shipped.runs}
     for folder in set((REFERENCE / "records").iterdir()) - listed:
         shutil.rmtree(folder)
 
 
+@click.command()
+@click.argument("out", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("study")
+def main(out: Path, study: str) -> None:
+    """Ship STUDY, from OUT/runs, as the reference of its paper and profile."""
+    try:
+        if not (studies := {found.name: found for found in studies_in(out / "runs")}):
+            raise UserError(f"There is no study in {out / 'runs'}. Give the folder that was --out.")
+        if study not in studies:
+            raise unknown("study", study, studies)
+        publish(studies[study])
+    except UserError as error:
+        raise click.ClickException(str(error)) from error
+
+
 if __name__ == "__main__":
-    publish({study.name: study for study in studies_in(Path(sys.argv[1]) / "runs")}[sys.argv[2]])
+    main()

@@ -1,13 +1,15 @@
 """Shipping a study's records, and going on from them."""
 
+import json
 import shutil
 
 import pytest
+from click.testing import CliRunner
 
 from repro.runs import reference
 from repro.runs import study as stored
 from repro.runs.study import studies_in
-from tests.support import TINY, real_data, repro, repro_json
+from tests.support import ROOT, TINY, real_data, repro, repro_json
 
 
 @pytest.fixture
@@ -43,3 +45,23 @@ def test_a_study_at_the_paper_profile_ships_beside_the_quick_one(package, photos
         repro("all", *same, 2, "--study", "reference-paper", "--dry-run", *elsewhere).stdout
     )
     assert not (tmp_path / "second" / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("changes", "name", "message"),
+    [
+        ({}, "stored", "takes real photos at the quick or paper profile"),
+        ({"profile": "quick"}, "stored", "takes real photos"),
+        ({"data": {"kind": "stand-in"}}, "stored", "takes real photos"),
+        ({"profile": "quick", "data": {"kind": "stand-in"}, "models": {}}, "stored", "has no finished run"),
+        ({}, "storde", "Did you mean 'stored'?"),
+    ],
+)
+def test_what_cannot_be_shipped_leaves_the_reference_as_it_is(package, tmp_path, changes, name, message):
+    runs = shutil.copytree(ROOT / "tests/stored/format-1/runs", tmp_path / "runs")
+    manifest = stored.manifest_path(runs, "stored")
+    manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | changes))
+    before = [(study.manifest, len(study.finished())) for study in studies_in(package)]
+    result = CliRunner().invoke(reference.main, [str(tmp_path), name])
+    assert result.exit_code == 1 and message in result.stderr
+    assert [(study.manifest, len(study.finished())) for study in studies_in(package)] == before
