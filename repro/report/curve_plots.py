@@ -18,6 +18,7 @@ from repro.scoring.matching import CONFUSION_CONFIDENCE, CONFUSION_IOU
 from repro.scoring.metrics import GRID, Curves, curves
 
 _BANDS = "Lines are means over seeds, and bands their range."
+_ONE_BAND = "Lines are means over seeds. The band is the seeds' range for all classes."
 _CSV_POINTS = slice(None, None, 9)  # 112 of the grid's 1,000, with both ends
 
 
@@ -29,6 +30,19 @@ def _curves(run: Run, test_set: str) -> Curves:
 def _rows(x_name: str, x: np.ndarray, per_seed: np.ndarray, **about: Any) -> list[dict[str, Any]]:
     columns = np.column_stack((x, per_seed.mean(0), per_seed.min(0), per_seed.max(0))).round(4).tolist()
     return [about | dict(zip((x_name, "mean", "min", "max"), row, strict=True)) for row in columns]
+
+
+def _draw_classes(
+    axes: Any, study: Study, runs: list[Run], test_set: str, curve: str, linewidth: float
+) -> list[tuple[str, np.ndarray, Any]]:
+    """The name, each seed's values and the line of each class, and then of all. A band each would hide the lines."""
+    per_class = np.array([getattr(_curves(run, test_set), curve) for run in runs])
+    drawn = []
+    for at, label in enumerate(runs[0].outcomes[test_set].ranking.present.tolist()):
+        (line,) = axes.plot(GRID, per_class[:, at].mean(0), linewidth=linewidth, **class_line(label))
+        drawn.append((study.classes[label], per_class[:, at], line))
+    overall = per_class.mean(1)
+    return [*drawn, ("all classes", overall, band(axes, GRID, overall, color="black", linewidth=2))]
 
 
 def by_epoch(study: Study, spec: outputs.Plot, models: list[str]) -> Drawing:
@@ -59,15 +73,10 @@ def precision_recall(study: Study, spec: outputs.Plot, models: list[str]) -> Dra
     for row, model in zip(grid, models, strict=True):
         runs, entries = study.finished(model), dict[str, tuple[Any, list[str]]]()
         for axes, test_set in zip(row, TEST_SETS, strict=True):
-            per_class = np.array([_curves(run, test_set).precision_by_recall for run in runs])
             ap = np.array([_curves(run, test_set).ap[:, 0] for run in runs]).mean(0)
-            present = enumerate(runs[0].outcomes[test_set].ranking.present.tolist())
-            series = [
-                (study.classes[c], per_class[:, at], ap[at], class_line(c) | {"linewidth": 0.9}) for at, c in present
-            ]
-            series.append(("all classes", per_class.mean(1), ap.mean(), {"color": "black", "linewidth": 2}))
-            for name, per_seed, score, line in series:
-                entry = entries.setdefault(name, (band(axes, GRID, per_seed, **line), ["-", "-"]))
+            drawn = _draw_classes(axes, study, runs, test_set, "precision_by_recall", 0.9)
+            for (name, per_seed, line), score in zip(drawn, (*ap, ap.mean()), strict=True):
+                entry = entries.setdefault(name, (line, ["-", "-"]))
                 entry[1][TEST_SETS.index(test_set)] = f"{score:.3f}"
                 about = {"model": study.title(model), "scored_on": test_set, "class": name}
                 values += _rows("recall", GRID[_CSV_POINTS], per_seed[:, _CSV_POINTS], **about)
@@ -89,7 +98,7 @@ def precision_recall(study: Study, spec: outputs.Plot, models: list[str]) -> Dra
         row[1].legend(
             [line for line, _ in entries.values()], labels, **legend, fontsize=7, title_fontsize=7.5, labelspacing=0.3
         )
-    return Drawing(figure, f"At an IoU of 0.5. {_BANDS}", values)
+    return Drawing(figure, f"At an IoU of 0.5. {_ONE_BAND}", values)
 
 
 def by_confidence(study: Study, spec: outputs.ConfidenceCurves, models: list[str]) -> Drawing:
@@ -98,16 +107,12 @@ def by_confidence(study: Study, spec: outputs.ConfidenceCurves, models: list[str
     for row, model in zip(grid, models, strict=True):
         runs, printed = study.finished(model), (spec.printed_peaks or {}).get(model)
         for axes, measure in zip(row, ("f1", "precision", "recall"), strict=True):
-            per_class = np.array([getattr(_curves(run, "test"), measure) for run in runs])
-            present = enumerate(runs[0].outcomes["test"].ranking.present.tolist())
-            series = [(study.classes[c], per_class[:, at], class_line(c) | {"linewidth": 0.6}) for at, c in present]
-            series.append(("all classes", per_class.mean(1), {"color": "black", "linewidth": 2}))
-            for name, per_seed, line in series:
-                shown = per_seed if name == "all classes" else per_seed.mean(0, keepdims=True)
-                lines[readable(textwrap.fill(name, 28))] = band(axes, GRID, shown, **line)
+            drawn = _draw_classes(axes, study, runs, "test", measure, 0.6)
+            for name, per_seed, line in drawn:
+                lines[readable(textwrap.fill(name, 28))] = line
                 about = {"model": study.title(model), "measure": measure, "class": name}
                 values += _rows("confidence", GRID[_CSV_POINTS], per_seed[:, _CSV_POINTS], **about)
-            mean = per_class.mean((0, 1))
+            mean = drawn[-1][1].mean(0)
             peak = f"{NAMES[measure]} peaks at {mean.max():.2f} ({GRID[mean.argmax()]:.3f})"
             theirs = f"\npaper: {printed[measure]} ({printed[f'{measure}_at']})" if printed else ""
             axes.set_title(peak + theirs, fontsize=7.5)
@@ -117,7 +122,7 @@ def by_confidence(study: Study, spec: outputs.ConfidenceCurves, models: list[str
     for axes in grid[-1]:
         axes.set_xlabel("Confidence")
     figure.legend(lines.values(), lines.keys(), loc="outside right center", fontsize=7)
-    return Drawing(figure, f"The paper's test set. In brackets: the confidence at the peak. {_BANDS}", values)
+    return Drawing(figure, f"The paper's test set. In brackets: the confidence at the peak. {_ONE_BAND}", values)
 
 
 def confusion(study: Study, spec: outputs.Plot, models: list[str]) -> Drawing:
