@@ -57,7 +57,7 @@ def _recipe(work: Workload) -> dict[str, Any]:
     }
 
 
-def train(work: Workload, precision: str, weights: Path, compiled: bool = False) -> dict[str, Any]:
+def train(work: Workload, precision: str, weights: Path, compiled: bool | str = False) -> dict[str, Any]:
     """It refuses mixed precision on a CPU."""
     model, marks = _model(work), list[float]()
 

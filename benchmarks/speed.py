@@ -37,7 +37,7 @@ def _training(name: str, work: Workload, variants: bool) -> Iterator[Row]:
     """`variants` adds fp32 on a CPU, as on one without bf16. On a GPU it adds our CUDA graph and the peer's compile."""
     precision, images, on_gpu = best_precision(work.device), len(work.images("train")), work.device != "cpu"
     own, spare = _epochs(alone(ours.train, work, precision, work.folder / "weights")), work.folder / "spare"
-    modes = (False, True) if on_gpu and variants else (False,)
+    modes = (False, "default", "reduce-overhead") if on_gpu and variants else (False,)
     theirs = min((_epochs(alone(peer.train, work, precision, spare, x)) for x in modes), key=lambda x: x["seconds"])
     yield _row(name, images, own, theirs)
     if variants and on_gpu:
