@@ -26,7 +26,10 @@ def fetch() -> None:
 @click.argument("path")
 @options.together(options.classes, options.out, options.output_format("text", "json"))
 def check(path: str, classes: str | None, out: Path, form: str) -> None:
-    """Count a dataset's photos, boxes, duplicates and problems, and draw a sheet of it."""
+    """Count a dataset's photos, boxes, duplicates and problems.
+
+    Also draws a sheet of photos with their boxes.
+    """
     from repro.data.audit import audit
     from repro.data.reading import read_dataset
     from repro.data.selection import select_classes

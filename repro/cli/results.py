@@ -77,7 +77,10 @@ def table(number: int | None, form: str, **which: Any) -> None:
 @click.option("--figure", "number", type=int, help="The paper's number for it. Default: all.")
 @options.stored_study
 def figure(number: int | None, **which: Any) -> None:
-    """Draw a study's figures into figures/, as PNG and PDF, with a CSV for each plot."""
+    """Draw a study's figures into figures/.
+
+    Each comes as PNG and PDF, and each plot also as CSV.
+    """
     chosen = _numbered("figures", number, **which)
     from repro.machine import note
     from repro.report.figures import write_figures
@@ -106,7 +109,7 @@ def report(paper: str | None, study: str | None, out: Path) -> None:
 @click.option("--detections", type=_existing_file, required=True, help="COCO results.")
 @options.output_format("text", "json")
 def score(truth: Path, detections: Path, form: str) -> None:
-    """Score any detector's COCO results under the three AP conventions."""
+    """Score any detector's COCO results under three AP conventions."""
     from repro.scoring.coco_files import score_files
 
     scores = score_files(truth, detections)

@@ -117,7 +117,7 @@ def train(**given: Any) -> None:
 @click.command()
 @_run_options
 def evaluate(**given: Any) -> None:
-    """Score trained models on the paper's test set and on unseen photos."""
+    """Score trained models on the test set and on unseen photos."""
     _run("evaluate", **given)
 
 

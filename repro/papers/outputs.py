@@ -81,9 +81,6 @@ class GradCam(Plot):
     """Heat maps of the backbone's last layer."""
 
 
-PHOTO_FIGURES = (Samples, Mosaics, DetectionExamples, GradCam)
-
-
 @dataclass(frozen=True)
 class Diagram(Output):
     """A module of `model`, traced as it runs."""

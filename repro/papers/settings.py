@@ -10,8 +10,6 @@ from repro.errors import UserError, unknown
 from repro.models.design import Design
 from repro.training.recipe import Recipe
 
-PROFILES = ("demo", "quick", "paper")
-
 # Numbers are at least 0. These are bounded further, ends included.
 _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("epochs", "batch", "nominal_batch", "ema_ramp", "photos", "unseen_limit"), (1, 100_000)),

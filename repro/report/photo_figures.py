@@ -4,7 +4,7 @@ import json
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import matplotlib
 import numpy as np
@@ -16,7 +16,7 @@ from repro.papers import outputs
 from repro.report.annotate import annotate
 from repro.report.sheet import boxed_photo
 from repro.report.style import WIDTH, Drawing, panels, readable
-from repro.runs.study import Study
+from repro.runs.study import REFERENCE, Study
 
 if TYPE_CHECKING:
     from repro.runs.trained import Trained
@@ -24,19 +24,32 @@ if TYPE_CHECKING:
 _SHOWN, _TEXT, _COLUMNS = 320, 17, 4
 
 
-def _require(study: Study, path: Path, what: str) -> Path:
-    if not path.exists():
-        raise UserError(f"it needs {what}, which records do not hold. To get them, run: {study.manifest['command']}")
-    return path
+def _afresh(study: Study) -> str:
+    """In another folder: beside the records, the runs would count as done."""
+    paper = study.paper
+    pair = f"{paper.baseline},{paper.improved}"
+    return study.command_with(paper=paper.name, models=pair, seeds=1, study=None, out="with-photos")
 
 
-def _image_set(study: Study, name: str) -> ImageSet:
-    return ImageSet.load(_require(study, study.dataset_folder / name, "the photos"))
+def _dataset(study: Study) -> Path:
+    if not study.dataset_folder.exists():
+        command = _afresh(study) if study.root == REFERENCE else study.command_with()
+        raise UserError(f"it needs the photos, which records do not hold. To get them, run: {command}")
+    return study.dataset_folder
+
+
+def _source(study: Study, photo: dict[str, Any]) -> str:
+    if not Path(photo["path"]).exists():
+        raise UserError(
+            f"{photo['path']} is gone. If the photos have moved, delete {study.dataset_folder}, "
+            "and run the study again with their new --data. Its finished runs are kept."
+        )
+    return photo["path"]
 
 
 def _trained(study: Study, model: str) -> "Trained":
-    runs = study.finished(model)
-    weights = _require(study, next((run for run in runs if run.weights.exists()), runs[0]).weights, "the weights")
+    if not (weights := next((run.weights for run in study.finished(model) if run.weights.exists()), None)):
+        raise UserError(f"it needs the weights, which records do not hold. To get them, run: {_afresh(study)}")
     from repro.runs.trained import Trained
 
     return Trained.load(weights, study.paper.known_models[model])
@@ -79,15 +92,13 @@ def _one_for_each_class(study: Study, data: ImageSet) -> dict[int, int]:
 
 
 def samples(study: Study, spec: outputs.Output) -> Drawing:
-    photos = json.loads(_require(study, study.dataset_folder / "photos.json", "the photos").read_bytes())
+    photos = json.loads((_dataset(study) / "photos.json").read_bytes())
     photos = [photos[index] for index in np.random.default_rng(0).permutation(len(photos))]
     names = study.classes[:20]
     each, columns = (2, len(names)) if len(names) <= 5 else (1, 5)
     own = [[photo for photo in photos if any(box[0] == label for box in photo["boxes"])] for label in range(len(names))]
     pictures = [
-        boxed_photo(
-            str(_require(study, Path(photo["path"]), "the photos")), np.array(photo["boxes"]), study.classes, _SHOWN, 20
-        )
+        boxed_photo(_source(study, photo), np.array(photo["boxes"]), study.classes, _SHOWN, 20)
         for turn in range(each)
         for photo in (found[turn % len(found)] for found in own)
     ]
@@ -97,7 +108,7 @@ def samples(study: Study, spec: outputs.Output) -> Drawing:
 
 
 def mosaics(study: Study, spec: outputs.Output) -> Drawing:
-    data = _image_set(study, "train")
+    data = ImageSet.load(_dataset(study) / "train")
     pictures = [
         _with_truth(study, data, index) for index in np.random.default_rng(0).permutation(len(data))[: 2 * _COLUMNS]
     ]
@@ -105,7 +116,7 @@ def mosaics(study: Study, spec: outputs.Output) -> Drawing:
 
 
 def detections(study: Study, spec: outputs.Plot, models: list[str]) -> Drawing:
-    data = _image_set(study, "test")
+    data = ImageSet.load(_dataset(study) / "test")
     chosen, scale = list(_one_for_each_class(study, data).values()), _SHOWN / data.images.shape[1]
     rows = [[_with_truth(study, data, index) for index in chosen]]
     for model in models:
@@ -120,7 +131,7 @@ def detections(study: Study, spec: outputs.Plot, models: list[str]) -> Drawing:
 
 
 def heat_maps(study: Study, spec: outputs.Plot, models: list[str]) -> Drawing:
-    data = _image_set(study, "test")
+    data = ImageSet.load(_dataset(study) / "test")
     import torch
 
     from repro.report.gradcam import grad_cam

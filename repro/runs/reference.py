@@ -1,6 +1,5 @@
 """Moving a study's records between a user's runs/ and the reference study in the package."""
 
-import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -24,8 +23,7 @@ def copy_records(study: Study, root: Path, name: str) -> None:
         model: entry | {"runs": {str(run.seed): run.folder.name for run in study.finished(model)}}
         for model, entry in study.manifest["models"].items()
     }
-    command = re.sub(r" --(out|study)[ =]\S+", "", study.manifest["command"])
-    command = re.sub(r"--data[ =]\S+", lambda _: f"--data {study.data['name']}", command)
+    command = study.command_with(data=study.data["name"], study=None, out=None)  # No path of this machine.
     write_json(manifest_path(root, name), study.manifest | {"name": name, "models": models, "command": command})
 
 

@@ -1,5 +1,6 @@
 """One paper on one dataset under one profile, as stored."""
 
+import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -95,6 +96,17 @@ class Study:
     def profile_label(self) -> str:
         changes = ", ".join(f"{key}={value}" for key, value in self.manifest["overrides"].items())
         return f"{self.profile} profile" + (f" with {changes}" if changes else "")
+
+    def command_with(self, **options: object) -> str:
+        """`repro all` with the options that last ran the study, but for these. None leaves one out."""
+        words, kept = iter(shlex.split(self.manifest["command"])[2:]), []
+        for word in words:
+            if word.partition("=")[0] not in {f"--{name}" for name in options}:
+                kept.append(word)
+            elif "=" not in word:
+                next(words)
+        added = [word for name, value in options.items() if value is not None for word in (f"--{name}", str(value))]
+        return shlex.join(["repro", "all", *kept, *added])
 
     def stamp(self, models: list[str] | None = None) -> str:
         """What every table and figure says of its origin."""

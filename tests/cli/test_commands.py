@@ -14,6 +14,11 @@ def test_help(command):
     assert repro(*command, "--help").stdout.startswith("Usage:")
 
 
+@pytest.mark.parametrize("group", [[], ["data"]], ids=["repro", "data"])
+def test_no_summary_in_a_list_of_commands_is_cut_off(group):
+    assert "..." not in repro(*group, "--help").stdout.partition("Commands:")[2]
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
