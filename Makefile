@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-REFERENCES := reference $(if $(wildcard repro/runs/reference/studies/reference-paper-*),reference-paper)
+REFERENCES := reference reference-paper
 PHOTO_FIGURES := $(addprefix tobacco/figure,1 2 15 16) $(addprefix pest/figure,2 11)
 
 .PHONY: all install test lint figures demo-figures check-tables bench gpu-check test-slurm
