@@ -13,6 +13,8 @@ from repro.machine import cores
 from repro.report.fonts import DEFAULT
 from repro.runs.trained import DETECTION_IOU
 
+Mode = bool | str  # its `compile` setting
+
 
 def _model(work: Workload, weights: Path | None = None) -> Any:
     # Here, so that our own import of Ultralytics has taken it offline first.
@@ -57,7 +59,7 @@ def _recipe(work: Workload) -> dict[str, Any]:
     }
 
 
-def train(work: Workload, precision: str, weights: Path, compiled: bool | str = False) -> dict[str, Any]:
+def train(work: Workload, precision: str, weights: Path, compiled: Mode = False) -> dict[str, Any]:
     """It refuses mixed precision on a CPU."""
     model, marks = _model(work), list[float]()
 
@@ -83,23 +85,23 @@ def train(work: Workload, precision: str, weights: Path, compiled: bool | str = 
     return {"marks": marks}
 
 
-def _half(work: Workload) -> dict[str, Any]:
-    return {} if work.device == "cpu" else {"quantize": 16}
+def _inference(work: Workload, compiled: Mode) -> dict[str, Any]:
+    return _common(work) | {"compile": compiled} | ({} if work.device == "cpu" else {"quantize": 16})
 
 
-def evaluate(work: Workload, weights: Path) -> dict[str, Any]:
+def evaluate(work: Workload, weights: Path, compiled: Mode) -> dict[str, Any]:
     """The validator keeps its images in memory between calls. With `rect` it would pad them."""
     model = _model(work, weights)
     settings = {"data": work.folder / "data.yaml", "batch": 32, "cache": "ram", "plots": False, "rect": False}
-    validator = model.task_map["detect"]["validator"](args=_common(work) | _half(work) | settings | {"mode": "val"})
+    validator = model.task_map["detect"]["validator"](args=_inference(work, compiled) | settings | {"mode": "val"})
     return {"seconds": median_seconds(lambda: validator(model=model.model))}
 
 
-def predict(work: Workload, weights: Path, photos: Path) -> dict[str, Any]:
-    """The better of large batches and single photos, which it pads less."""
-    model, settings = _model(work, weights), _common(work) | _half(work) | {"iou": DETECTION_IOU, "stream": True}
+def predict(work: Workload, weights: Path, photos: Path, compiled: Mode) -> dict[str, Any]:
+    """The better of large batches and single photos, which it pads less and would compile for each shape."""
+    model, settings = _model(work, weights), _inference(work, compiled) | {"iou": DETECTION_IOU, "stream": True}
 
     def seconds(batch: int) -> float:
         return median_seconds(lambda: [x.boxes.cpu() for x in model.predict(photos, batch=batch, **settings)])
 
-    return {"seconds": min(map(seconds, (1, 32)))}
+    return {"seconds": min(map(seconds, (32,) if compiled else (1, 32)))}

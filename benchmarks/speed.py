@@ -2,8 +2,9 @@
 
 import shutil
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,23 @@ from repro.training.hardware import best_precision
 from repro.training.recipe import Recipe
 
 Row = dict[str, Any]
+_MODES: tuple[peer.Mode, ...] = (False, "default")
 
 
 def _row(name: str, images: int, own: Row, theirs: Row) -> Row:
     row = {"work": name, "ours": images / own["seconds"], "peer": images / theirs["seconds"]}
     row |= {"ratio": theirs["seconds"] / own["seconds"], "unit": "images/s"}
+    row |= {"peer_compile": theirs["compile"], "peer_uncompiled": images / theirs["uncompiled_seconds"]}
     return row | {
         f"{side}_{key}": x.get(key) for key in ("startup_s", "peak_gb") for side, x in (("ours", own), ("peer", theirs))
     }
+
+
+def _peers_best(measure: Callable[[peer.Mode], Row], modes: tuple[peer.Mode, ...] = _MODES) -> Row:
+    """The fastest once it is under way, however long it took to compile."""
+    results: dict[peer.Mode, Row] = {mode: measure(mode) for mode in modes}
+    best = min(modes, key=lambda mode: results[mode]["seconds"])
+    return results[best] | {"compile": best, "uncompiled_seconds": results[False]["seconds"]}
 
 
 def _epochs(result: Row) -> Row:
@@ -34,11 +44,11 @@ def _epochs(result: Row) -> Row:
 
 
 def _training(name: str, work: Workload, variants: bool) -> Iterator[Row]:
-    """`variants` adds fp32 on a CPU, as on one without bf16. On a GPU it adds our CUDA graph and the peer's compile."""
+    """`variants` adds fp32 on a CPU, as on one without bf16. On a GPU it adds our CUDA graph."""
     precision, images, on_gpu = best_precision(work.device), len(work.images("train")), work.device != "cpu"
     own, spare = _epochs(alone(ours.train, work, precision, work.folder / "weights")), work.folder / "spare"
-    modes = (False, "default", "reduce-overhead") if on_gpu and variants else (False,)
-    theirs = min((_epochs(alone(peer.train, work, precision, spare, x)) for x in modes), key=lambda x: x["seconds"])
+    modes = (*_MODES, "reduce-overhead") if on_gpu else _MODES
+    theirs = _peers_best(lambda mode: _epochs(alone(peer.train, work, precision, spare, mode)), modes)
     yield _row(name, images, own, theirs)
     if variants and on_gpu:
         graphed = work.with_recipe(cuda_graph=True)
@@ -51,15 +61,15 @@ def _inference(suffix: str, work: Workload, source: Collection, scored: bool) ->
     """Both sides get the weights that our training left. `scored` adds their mAP, if it was long enough to have one."""
     precision, weights, photos = best_precision(work.device), work.folder / "weights", work.folder / "photos"
     images = len(work.images("test"))
-    row = _row(
-        f"evaluate{suffix}", images, alone(ours.evaluate, work, precision, weights), alone(peer.evaluate, work, weights)
-    )
+    own = alone(ours.evaluate, work, precision, weights)
+    row = _row(f"evaluate{suffix}", images, own, _peers_best(partial(alone, peer.evaluate, work, weights)))
     kinds = {precision, "fp32"} if scored else set()
     yield row | {f"map50_{kind}": alone(ours.score, work, kind, weights)["test"] for kind in kinds}
     photos.mkdir()
     for index, photo in enumerate(chosen := source.photos[:images]):
         shutil.copyfile(photo.path, photos / f"{index}{Path(photo.path).suffix}")
-    own, theirs = alone(ours.predict, work, precision, weights, photos), alone(peer.predict, work, weights, photos)
+    own = alone(ours.predict, work, precision, weights, photos)
+    theirs = _peers_best(partial(alone, peer.predict, work, weights, photos))
     yield _row(f"predict{suffix}", len(chosen), own, theirs)
 
 
